@@ -21,11 +21,10 @@ FORMATS = ("csv", "json", "jsonl", "xlsx", RESAVED, "sqlite", "parquet")
 
 def append(target: str, numbers: range, table: str | None) -> tuple[int, float, float]:
     """The rows added, the peak in MB and the CPU seconds."""
-    from cotejar.outcome import Outcome, Record
+    from cotejar import Outcome, Record, Text
     from cotejar.outputs.layout import TableLayout
     from cotejar.outputs.sink import Destination, Sink
     from cotejar.schema.loading import load_record_schema
-    from cotejar.text.message import Text
 
     layout, start = TableLayout(load_record_schema(FIELDS), with_text=True), time.process_time()
     texts = (Text(f"pedidos.csv:{n}", f"Por favor, enviad {n} lápices al aula.", identity=str(n)) for n in numbers)

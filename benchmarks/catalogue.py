@@ -12,11 +12,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from cotejar import Record
 from cotejar.checks.catalogue import load_catalogue
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
 from cotejar.extraction.setup import prepare_task
-from cotejar.outcome import Record
 from cotejar.text.source import Source
 
 ROWS, RECORDS, FIELDS = 100_000, 2000, "item:str, quantity:int"

@@ -21,11 +21,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import cotejar
+from cotejar import Text
 from cotejar.checks.decide import Reading, check, decide
 from cotejar.checks.draft import make_draft
 from cotejar.pipeline import Pipeline
 from cotejar.task import Task, make_task
-from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 OWN_SCHEMA = (

@@ -21,13 +21,13 @@ from pathlib import Path
 from typing import Any
 
 import cotejar
+from cotejar import Objection, Reason, Rejection, Text
 from cotejar.checks.draft import make_draft, stated
 from cotejar.checks.meaning.entries import Scene
 from cotejar.checks.meaning.support import misreadings, omissions
-from cotejar.outcome import Objection, Reason, Rejection, describe
+from cotejar.outcome import describe
 from cotejar.schema.loading import load_record_schema
 from cotejar.task import Task
-from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 TODAY = "2026-03-04"

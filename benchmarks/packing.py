@@ -11,12 +11,12 @@ import asyncio
 import json
 from pathlib import Path
 
+from cotejar import Text
 from cotejar.label import load_labels
 from cotejar.models.embedded import library
 from cotejar.models.embedded.weights import ensure_gguf
 from cotejar.readers.chat.reader import build_pack_request, build_request
 from cotejar.task import make_task
-from cotejar.text.message import Text
 
 CAP = 4096
 

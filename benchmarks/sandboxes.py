@@ -11,7 +11,8 @@ import time
 from collections import defaultdict
 from statistics import median
 
-from cotejar.sandbox.base import Program, SandboxLimits
+from cotejar import SandboxLimits
+from cotejar.sandbox.base import Program
 from cotejar.sandbox.registry import BACK_ENDS, open_sandbox
 
 PROGRAMS = {"python": ([sys.executable, "-c"], "print(1)"), "node": (["node", "-e"], "console.log(1)")}

@@ -11,9 +11,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from cotejar import Text
 from cotejar.inputs.api import read_texts
 from cotejar.inputs.table import ReadOptions
-from cotejar.text.message import Text
 from cotejar.text.source import Source
 
 TARGET = 0.85

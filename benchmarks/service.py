@@ -18,8 +18,8 @@ import aiohttp
 import psutil
 
 from benchmarks.quick_model import FIELDS, ORDER, message, quick_model, write_pile
+from cotejar import Outcome, Reason, Record, Rejection
 from cotejar.ledger.database import Database
-from cotejar.outcome import Outcome, Reason, Record, Rejection
 from cotejar.server.rows import JobRows
 from tests.support.browser import open_page
 from tests.support.service import Served

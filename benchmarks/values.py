@@ -15,11 +15,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from cotejar import Text
 from cotejar.checks.draft import make_draft, stated
 from cotejar.checks.meaning.support import misreadings
 from cotejar.schema.loading import load_record_schema
 from cotejar.task import Task
-from cotejar.text.message import Notation, Text
+from cotejar.text.message import Notation
 from cotejar.text.notation import with_notation
 from cotejar.text.source import Source
 

@@ -1,6 +1,7 @@
 import pytest
 
-from cotejar.model import Reply, Stop, Usage
+from cotejar import Usage
+from cotejar.model import Reply, Stop
 from cotejar.models.embedded.model import LocalModel
 
 

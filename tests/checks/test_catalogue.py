@@ -5,10 +5,10 @@ import pandas
 import pytest
 
 import cotejar
+from cotejar import Text
 from cotejar.extraction.setup import prepare_task
 from cotejar.labels.answers import Answers
 from cotejar.ledger.database import Database
-from cotejar.text.message import Text
 
 FIELDS = "item:str, quantity:int"
 PRODUCTS = """Tarifa 2026

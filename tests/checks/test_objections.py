@@ -4,9 +4,9 @@ from string import Formatter
 import pytest
 
 import cotejar
+from cotejar import Doubt, Text
 from cotejar.messages import worded
 from cotejar.outcome import KINDS
-from cotejar.text.message import Doubt, Text
 from cotejar.verdicts import read_outcome, write_outcome
 from tests.support.orders import FIELDS, order
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from cotejar import BudgetExceeded, InputError, ModelUnavailable
 from cotejar.cli import terminal as output
-from cotejar.errors import BudgetExceeded, InputError, ModelUnavailable
 from tests.run.asking import ask_all
 from tests.support.scripted import Fault, Say
 

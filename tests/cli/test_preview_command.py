@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.extraction.api import extract, read_texts
+from cotejar import extract, read_texts
 from cotejar.model import estimate_tokens
 from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, pile, reader

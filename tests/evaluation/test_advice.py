@@ -1,7 +1,7 @@
 import pytest
 
+from cotejar import Reason
 from cotejar.extraction.summary import advise
-from cotejar.outcome import Reason
 from cotejar.schema.loading import load_schema
 
 SCHEMA = load_schema("item:str, quantity:int 1..20, due:date? (When), lines:list[{total:float}], size:s|m")

@@ -5,10 +5,8 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from cotejar.errors import InputError
-from cotejar.extraction.api import aextract, extract, read_texts
+from cotejar import InputError, Text, aextract, extract, read_texts
 from cotejar.extraction.job import ErrorRateNotMet
-from cotejar.text.message import Text
 from tests.support.orders import FIELDS, order, orders_in, pile, reader
 from tests.support.scripted import Fault, Say
 

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from asn1crypto.cms import ContentInfo
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from tests.support.documents import drawn, lines, pdf_bytes, picture_bytes, scanned
 from tests.support.outlook import compound_file, message
 

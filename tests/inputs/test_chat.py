@@ -3,7 +3,7 @@ from datetime import date
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from tests.support.documents import drawn, lines, pdf_bytes
 
 ANDROID_ES = """\

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 
 SAMPLE = 8 << 20  # the bytes from which a file's encoding is told
 

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from cotejar import read_texts
-from cotejar.errors import InputError
+from cotejar import InputError, read_texts
 
 MESSAGES = ["Por favor, enviad 12 lápices; gracias", 'Tres "tizas"\npara mañana', "¿Dónde está la sala?"]
 FORM = ["Marca temporal", "Docente", "¿Qué material necesitas para tu clase?"]

@@ -5,7 +5,7 @@ import pypdf
 import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
-from cotejar.errors import InputError
+from cotejar import InputError
 
 
 def names(**entries):

@@ -3,8 +3,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from cotejar import read_texts
-from cotejar.errors import CotejarError, InputError
+from cotejar import CotejarError, InputError, read_texts
 from cotejar.inputs.api import count_texts, input_files
 from cotejar.inputs.mail import imap as imap_session
 from cotejar.inputs.table import ReadOptions

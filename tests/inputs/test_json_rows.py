@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 
 ROWS = [{"id": 1, "text": "3 lápices"}, {"id": 2.0, "text": "4 gomas"}]
 

@@ -6,7 +6,7 @@ from email.message import EmailMessage
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from tests.support.cli import cotejar
 from tests.support.orders import FIELDS, order
 

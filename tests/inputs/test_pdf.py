@@ -1,7 +1,7 @@
 import pypdf
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from tests.support.documents import drawn, lines, pdf_bytes, pdf_object
 
 ROWS = [["Artículo", "Pedido", "Devuelto"], ["Tizas blancas", "12", "1"], ["Gomas", "150", "2"]]

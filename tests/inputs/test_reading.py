@@ -7,7 +7,7 @@ from datetime import date
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 
 MAIL = "From: a@example.com\nTo: b@example.com\n\n3 tizas\n"
 

@@ -6,7 +6,7 @@ import zlib
 import pytest
 from PIL import Image, ImageDraw
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from cotejar.inputs.api import count_texts
 from cotejar.inputs.documents import ocr
 from cotejar.inputs.table import ReadOptions

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 import xlwt
 
-from cotejar.errors import InputError
+from cotejar import InputError
 
 
 @pytest.fixture

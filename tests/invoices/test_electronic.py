@@ -4,7 +4,7 @@ from email.message import EmailMessage
 import pytest
 
 import cotejar
-from cotejar.errors import InputError
+from cotejar import InputError
 from tests.support.cli import cotejar as run
 from tests.support.invoices import POWER, STUDIO, cii, facturae, invoice, pdf, ubl
 

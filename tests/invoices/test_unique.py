@@ -1,7 +1,7 @@
 import pytest
 
 import cotejar
-from cotejar.errors import SchemaError
+from cotejar import SchemaError
 from tests.support.cli import cotejar as run
 from tests.support.invoices import POWER, cii, invoice, ubl
 from tests.support.tables import column, rejects_path, set_cell

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from cotejar.errors import BudgetExceeded
+from cotejar import BudgetExceeded
 from cotejar.jsoncut.continuation import ask_json
 from cotejar.model import Message, Request, Stop
 from cotejar.run import open_run

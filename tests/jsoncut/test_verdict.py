@@ -5,8 +5,8 @@ import re
 import orjson
 import pytest
 
-from cotejar.jsoncut.scanner import MAX_CHARACTERS, JsonLimitExceeded, scan
-from cotejar.jsoncut.unwrap import check_json
+from cotejar import JsonLimitExceeded, check_json
+from cotejar.jsoncut.scanner import MAX_CHARACTERS, scan
 from tests.jsoncut.documents import damaged, documents
 
 

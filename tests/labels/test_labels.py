@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import cotejar
+from cotejar import Text
 from cotejar.inputs.table import ReadOptions
 from cotejar.label import load_labels
 from cotejar.labels.answers import Answers
@@ -14,7 +15,6 @@ from cotejar.labels.store import LabelStore, tasks_in
 from cotejar.ledger.database import Database
 from cotejar.ledger.history import History
 from cotejar.task import make_task
-from cotejar.text.message import Text
 from tests.support.cli import cotejar as command
 from tests.support.orders import FIELDS, order, pile, reader
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 import cotejar
-from cotejar import InputError, Reader, extract
-from cotejar.evaluation.calibration import ErrorRateNotMet
+from cotejar import ErrorRateNotMet, InputError, Reader, extract
 from cotejar.inputs.table import ReadOptions
 from cotejar.label import load_labels
 from cotejar.labels.store import LabelStore

@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.errors import AuthenticationFailed, InputError, ModelError
+from cotejar import AuthenticationFailed, InputError, ModelError
 from cotejar.models.registry import open_model
 from tests.support.asking import ask
 from tests.support.scripted import Fault

@@ -10,7 +10,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from cotejar.errors import AuthenticationFailed, PrefillRefused, PromptTooLong
+from cotejar import AuthenticationFailed, PromptTooLong
+from cotejar.errors import PrefillRefused
 from cotejar.model import Stop
 from cotejar.models.recording import Recorder
 from cotejar.models.registry import open_model

@@ -6,7 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
-from cotejar.errors import AuthenticationFailed, ModelError, ModelUnavailable, PromptTooLong, QuotaExhausted
+from cotejar import AuthenticationFailed, ModelError, ModelUnavailable, PromptTooLong, QuotaExhausted
 from cotejar.models.registry import open_model
 from tests.support.asking import ask_all, request
 from tests.support.scripted import Fault, Hangup, Raw, Say

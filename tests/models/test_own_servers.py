@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cotejar.errors import ModelUnavailable, PromptTooLong
+from cotejar import ModelUnavailable, PromptTooLong
 from cotejar.model import Stop
 from cotejar.models.hosted.providers import Tuning
 from cotejar.models.registry import open_model

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.errors import AuthenticationFailed, InputError
+from cotejar import AuthenticationFailed, InputError
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.providers import PROVIDERS, locate
 from cotejar.models.hosted.transport import Transport

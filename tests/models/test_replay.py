@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cotejar import chat_json, extract
-from cotejar.errors import InputError, PrefillRefused, PromptTooLong, ReplayMiss
-from cotejar.model import Message, Reply, Request, Stop, Traits, Usage
+from cotejar import InputError, PromptTooLong, ReplayMiss, Usage, chat_json, extract
+from cotejar.errors import PrefillRefused
+from cotejar.model import Message, Reply, Request, Stop, Traits
 from cotejar.models.registry import open_model
 from tests.support.asking import ask_all
 from tests.support.scripted import Fault, Say

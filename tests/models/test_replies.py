@@ -3,7 +3,7 @@
 import genai_prices
 import pytest
 
-from cotejar.errors import PromptTooLong
+from cotejar import PromptTooLong
 from cotejar.model import Stop
 from cotejar.models.registry import open_model
 from tests.support.asking import ask, request

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar.errors import ModelError, ModelUnavailable, PrefillRefused
+from cotejar import ModelError, ModelUnavailable
+from cotejar.errors import PrefillRefused
 from cotejar.model import Message, Request
 from cotejar.models.hosted.model import HostedModel
 from cotejar.models.hosted.providers import PROVIDERS, locate

@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from cotejar import chat_json
-from cotejar.errors import InputError, ModelError, ModelUnavailable
+from cotejar import InputError, ModelError, ModelUnavailable, chat_json
 from cotejar.models.hosted.transport import proxy_for
 from cotejar.models.registry import open_model
 from tests.support.asking import ask

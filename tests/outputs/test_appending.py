@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from cotejar import Outcome
-from cotejar.errors import InputError, StorageError
+from cotejar import InputError, Outcome, StorageError
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, rejects_path, save, set_cell
 

@@ -6,8 +6,7 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-from cotejar import Outcome
-from cotejar.errors import InputError, StorageError
+from cotejar import InputError, Outcome, StorageError
 from tests.support.cli import cotejar
 from tests.support.mariadb import mariadb
 from tests.support.orders import FIELDS, order, reader

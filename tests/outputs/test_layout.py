@@ -6,8 +6,7 @@ import pandas
 import pytest
 from pydantic import BaseModel
 
-from cotejar import Text, extract
-from cotejar.errors import InputError
+from cotejar import InputError, Text, extract
 from tests.support.orders import FIELDS, order, reader
 from tests.support.tables import column, load, outcome, rejects_path, save
 

@@ -9,8 +9,7 @@ import pytest
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
 from openpyxl.worksheet.datavalidation import DataValidation
 
-from cotejar import read_texts
-from cotejar.errors import InputError
+from cotejar import InputError, read_texts
 from tests.support.orders import FIELDS, order
 from tests.support.tables import column, load, outcome, rejects_path, save, set_cell
 

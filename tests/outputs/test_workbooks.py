@@ -8,7 +8,7 @@ import xlsxwriter
 from openpyxl.styles import PatternFill
 from python_calamine import CalamineWorkbook
 
-from cotejar.errors import InputError, StorageError
+from cotejar import InputError, StorageError
 from cotejar.outputs.tables.workbook import package as sheet_xml
 from tests.support.tables import column, load, outcome, rejects_path, save
 

@@ -9,8 +9,7 @@ import pyarrow.parquet
 import pytest
 from python_calamine import CalamineWorkbook
 
-from cotejar import read_texts
-from cotejar.errors import InputError, StorageError
+from cotejar import InputError, StorageError, read_texts
 from cotejar.outputs.tables.base import Edits
 from cotejar.outputs.tables.cells import Column, Style
 from cotejar.outputs.tables.formats import editor_for

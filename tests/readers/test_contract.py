@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
+from cotejar import Text
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import make_draft
 from cotejar.pipeline import Pipeline, open_pipeline
 from cotejar.readers.base import BaseReader
 from cotejar.run import open_run
 from cotejar.task import make_task
-from cotejar.text.message import Text
 from tests.support.embedded import SMALL
 from tests.support.lessons import taught
 from tests.support.orders import FIELDS, order, reader

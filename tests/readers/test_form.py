@@ -1,10 +1,10 @@
 import pytest
 
 import cotejar
+from cotejar import Text
 from cotejar.model import request_key
 from cotejar.readers.form.reader import form_request, has_form
 from cotejar.task import make_task
-from cotejar.text.message import Text
 from tests.support.embedded import SMALL
 from tests.support.orders import FIELDS, order
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cotejar.errors import CotejarError
+from cotejar import CotejarError
 from cotejar.model import Message, Request
 from cotejar.run import open_run
 

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from cotejar.errors import BudgetExceeded, StorageError
-from cotejar.model import Reply, Stop, Usage
+from cotejar import BudgetExceeded, StorageError, Usage
+from cotejar.model import Reply, Stop
 from cotejar.run import open_run
 from tests.run.asking import answer_or_error, ask_all, echo, question, said
 from tests.support.scripted import Fault, Say, ScriptedServer

@@ -8,7 +8,8 @@ from textwrap import dedent
 
 import pytest
 
-from cotejar.sandbox.base import Program, SandboxLimits
+from cotejar import SandboxLimits
+from cotejar.sandbox.base import Program
 from cotejar.sandbox.registry import open_sandbox
 from tests.support.cli import start_cotejar
 from tests.support.sandboxes import eventually, leftovers

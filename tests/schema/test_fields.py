@@ -1,6 +1,6 @@
 import pytest
 
-from cotejar.errors import SchemaError
+from cotejar import SchemaError
 from cotejar.schema.loading import parse_fields
 
 

@@ -6,7 +6,7 @@ from enum import Enum
 import pytest
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from cotejar.errors import InputError, SchemaError
+from cotejar import InputError, SchemaError
 from cotejar.schema.loading import load_schema
 
 

@@ -3,7 +3,7 @@ import copy
 import jsonschema_rs
 import pytest
 
-from cotejar.errors import SchemaError
+from cotejar import SchemaError
 from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import load_schema
 from cotejar.schema.schema import Field, Schema

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import cotejar
-from cotejar.errors import PromptTooLong
+from cotejar import PromptTooLong
 from cotejar.model import Message, Stop
 from cotejar.models.embedded import library
 from cotejar.models.embedded.weights import ensure_gguf

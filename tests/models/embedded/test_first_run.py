@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from cotejar.errors import StorageError
+from cotejar import StorageError
 from cotejar.models import hub
 from cotejar.models.embedded import batch as states
 from cotejar.models.embedded.batch import States

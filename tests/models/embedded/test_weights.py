@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from cotejar.models import hub
 from cotejar.models.embedded.conversion import SOURCE_FILES
 from cotejar.models.embedded.weights import ensure_gguf

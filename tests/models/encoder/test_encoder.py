@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cotejar.errors import InputError
+from cotejar import InputError
 from cotejar.models.encoder.model import Vocabulary, WordPieces, open_encoder
 
 
