@@ -179,7 +179,6 @@ class Model(ABC):
         return
 
 
-_KEYED_DEFAULTS = {one.name: one.default for one in fields(Request) if one.compare}
 _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
@@ -188,7 +187,8 @@ def request_key(request: Request) -> str:
 
     Fields at their default are left out, so adding one changes no stored key.
     """
-    stated = {name: value for name, default in _KEYED_DEFAULTS.items() if (value := getattr(request, name)) != default}
+    keyed = (one for one in fields(request) if one.compare)
+    stated = {one.name: value for one in keyed if (value := getattr(request, one.name)) != one.default}
     stated["messages"] = [(message.role, message.content) for message in request.messages]
     if request.schema:
         stated["schema"] = _with_property_order(request.schema)
