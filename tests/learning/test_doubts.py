@@ -113,7 +113,14 @@ def of_payments():
 
 
 @pytest.mark.parametrize(
-    "text", ["My pin is 4821", "I forgot my pin 7350", "I lost my card ending in 9034", "Mi clave es 8812"]
+    "text",
+    [
+        "My pin is 4821",
+        "I forgot my pin 7350",
+        "I lost my card ending in 9034",
+        "Mi clave es 8812",
+        "There is a payment code of 7731 I don't know",
+    ],
 )
 def test_a_code_is_not_saved_as_an_amount(text):
     code, amount = alone(of_payments(), text, "I was charged 4821 pounds twice")

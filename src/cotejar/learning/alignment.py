@@ -26,9 +26,9 @@ from cotejar.readers.learnt.fields import (
     Plan,
     SlotKind,
     SpanSlot,
+    code_likeness,
     doubt_between,
     in_record,
-    is_a_code,
     item_of,
     name_of,
     part_of,
@@ -363,7 +363,8 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
         page = placement.page
         for at, value, place in placement.found():
             slot = plan.slots[at]
-            slot.takes_codes |= slot.kind == "number" and is_a_code(place, page)
+            if slot.kind == "number":
+                slot.takes_codes = max(slot.takes_codes, code_likeness(place, page))
             if slot.kind == "text":
                 spellings[at, Folded(written_at(place, page)).plain][value] += 1
             elif slot.kind != "named" and len(readings := readings_at(place, slot.kind, page)) > 1:

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from operator import itemgetter
@@ -68,10 +68,6 @@ class Saved:
     def as_json(self) -> dict[str, object]:
         names = ("output", "rejects", "added", "already_there", "duplicates", "changed", "old_copy")
         return {name: getattr(self, name) for name in names}
-
-
-def open_sink(*arguments: Any, **options: Any) -> AbstractContextManager["Sink"]:
-    return nullcontext(Sink(*arguments, **options))
 
 
 class Sink:

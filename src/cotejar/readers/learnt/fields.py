@@ -41,6 +41,8 @@ _MOST_PLACES = 50
 # With no label to go by, the grounder's first reading is the likeliest.
 _FIRST_READING, _OTHER_READING = 1.0, 0.25
 _BEFORE_A_CODE = r"\b<labels.before_a_code>(?: <labels.up_to_a_code>)*[ :#=.]*$"
+# Further back in the sentence, as in "the PIN that you sent me, it's 8367".
+_SPEAKS_OF_A_CODE = r"\b<labels.before_a_code>\b[^\d.!?\n]* $"
 _CODE = rf"\d{{3,}}\b(?![.,]\d| ?{CURRENCY_NAME})"
 # The chance that a code is the number of a field whose labels took none.
 _UNTAUGHT_CODE = 0.05
@@ -87,8 +89,8 @@ class SpanSlot:
     spellings: dict[str, str] = field(default_factory=dict)
     # For each kind of doubt, such as between day and month, how often the labels took each reading.
     habits: dict[str, list[int]] = field(default_factory=dict)
-    # Some label's number is written as a code.
-    takes_codes: bool = False
+    # The greatest `code_likeness` of a label's number.
+    takes_codes: int = 0
 
 
 @dataclass(slots=True)
@@ -195,7 +197,7 @@ def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> Sp
         return SpanValue(max(named, key=len)) if named else None
     readings = readings_at(stretch, slot.kind, page)
     # Labels whose only numbers are amounts can't teach the tagger that a PIN is none.
-    if slot.kind == "number" and readings and not slot.takes_codes and is_a_code(stretch, page):
+    if slot.kind == "number" and readings and code_likeness(stretch, page) > slot.takes_codes:
         return SpanValue(readings[0], _UNTAUGHT_CODE)
     if len(readings) < 2:
         return SpanValue(readings[0]) if readings else None
@@ -204,10 +206,15 @@ def value_at(stretch: Stretch, slot: SpanSlot, page: Page, schema: Schema) -> Sp
     return SpanValue(readings[weights.index(max(weights))], max(weights) / sum(weights))
 
 
-def is_a_code(stretch: Stretch, page: Page) -> bool:
+def code_likeness(stretch: Stretch, page: Page) -> int:
+    """2 for bare digits that are called a code, 1 for four or more in a sentence that speaks of one, and else 0."""
     text = page.source.folded
     start = text.position(page.starts[stretch[0]])
-    return not page.is_first_format and bool(text.match(_CODE, start) and text.match_before(_BEFORE_A_CODE, start))
+    if page.is_first_format or not (digits := text.match(_CODE, start)):
+        return 0
+    if text.match_before(_BEFORE_A_CODE, start):
+        return 2
+    return int(len(digits[0]) > 3 and bool(text.match_before(_SPEAKS_OF_A_CODE, start, 60)))
 
 
 def written_at(stretch: Stretch, page: Page) -> str:
