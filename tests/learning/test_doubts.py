@@ -129,6 +129,26 @@ def test_a_code_is_not_saved_as_an_amount(text):
     assert (amount.records or amount.rejections)[0].sure["amount"] == 4821
 
 
+def repair_notice(chance):
+    is_urgent = chance.random() < 0.35
+    fault = chance.choice(["La caldera no enciende.", "Gotea el grifo.", "No hay luz.", "Saltan los plomos."])
+    visit = chance.choice(["", "¿Pueden venir mañana?", "Estaré en casa el lunes.", "Acepto el presupuesto."])
+    haste = chance.choice(["es urgente.", "corre prisa.", "nos corre mucha prisa.", "es muy urgente."])
+    said = haste.capitalize() if is_urgent else chance.choice([f"No {haste}", ""])
+    return " ".join([fault, *chance.sample([visit, said], 2)]), {"prioritario": is_urgent}
+
+
+def test_a_flag_is_learnt_where_only_a_negation_tells_yes_from_no():
+    chance = random.Random(4)
+    notices = [repair_notice(chance) for _ in range(160)]
+    outcomes = alone(cotejar.learn(notices[:60], "prioritario:bool"), *(text for text, _ in notices[60:]))
+    saved = [
+        (one.records[0].data, label) for one, (_, label) in zip(outcomes, notices[60:], strict=True) if one.records
+    ]
+    assert len(saved) >= 90
+    assert all(record == label for record, label in saved)
+
+
 def test_a_field_whose_labels_are_codes_takes_them():
     reader = cotejar.learn([(f"My pin is {n}", {"pin": n}) for n in range(1000, 9000, 271)], "pin:int")
     assert alone(reader, "My pin is 4821")[0].records[0].data == {"pin": 4821}

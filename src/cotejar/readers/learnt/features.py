@@ -55,6 +55,9 @@ _KEYS_OF_LINES = (
 MIXER = 2654435761
 # What tells one key from another that has the same attribute.
 _SALTS = (np.arange(1, len(_KEYS) + len(_KEYS_OF_LINES) + 1) * MIXER).astype(np.uint32)
+# These keys come a second time, as affirmed or denied, which is all that tells "urgent" from "not urgent".
+_OF_SPELLING = [_KEYS.index((column, 0)) for column in (WORD, HEAD, TAIL, ENDING)]
+_DENIED = r"\b(?:<grammar.negators>|<grammar.lacking>)\b((?:[ '-]\w+){1,4})"
 _LEAST_LINES = 4
 _REACH = 2
 
@@ -126,6 +129,8 @@ class Page:
         _note_readings(self, attributes)
         _note_lines(self, attributes)
         keys: Whole = _SALTS[: len(_KEYS)] + padded[np.arange(_REACH, _REACH + count)[:, None] + _OFFSETS, _COLUMNS]
+        if not self.is_first_format:
+            keys = np.hstack([keys, keys[:, _OF_SPELLING] + _polarity(self)])
         if not self.is_document:
             return keys
         _note_ranks(self, attributes)
@@ -178,6 +183,14 @@ def _spelling(word: str) -> tuple[int, ...]:
     classes = "".join("X" if one.isupper() else "x" if one.isalpha() else "9" if one.isdigit() else one for one in word)
     parts = plain, re.sub(r"(.)\1\1+", r"\1\1", classes), plain[:3], plain[-3:], plain[-2:]
     return tuple(zlib.crc32(part.encode(errors="replace")) for part in parts)
+
+
+def _polarity(page: Page) -> Whole:
+    """A column with 2 for each word that closely follows a negation, and 1 for the others."""
+    polarity, text = np.ones((len(page.words), 1), np.uint32), page.source.folded
+    for found in text.find_all(_DENIED):
+        polarity[slice(*page.stretch(*text.locate(*found.span(1))))] = 2
+    return polarity
 
 
 def _note_readings(page: Page, attributes: Whole) -> None:
