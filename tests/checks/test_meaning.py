@@ -53,6 +53,8 @@ def test_right_replies_are_saved_and_wrong_ones_refused(kind):
         (ORDER, "Lamps, please.\n\n--\nDesk\next. 214", order("Lamps", 214), [("quantity", "only_in_signature")]),
         ("urgent:bool", "No es urgente.", {"urgent": True}, [("urgent", "flag_contradicted")]),
         ("total:float", "Total: (50.00)", {"total": 50}, [("total", "sign_lost")]),
+        ("total:float", "Discount - £12.50", {"total": 12.5}, [("total", "sign_lost")]),
+        ("total:float", "Uber - taxi home - £12.50", {"total": 12.5}, []),
         ("due:date", "Hacedlo antes del 10 de enero.", {"due": "2026-01-10"}, [("due", "in_the_past")]),
         (ORDER, "Item Qty Price\nCable 4 125.00", order("Cable", 4125), [("quantity", "two_cells")]),
         (ORDER, "4 mapas y 2 globos", [order("mapas", 4)], [("", "left_out")]),

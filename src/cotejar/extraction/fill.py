@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
+from cotejar.checks.rules import MISSING
 from cotejar.errors import InputError
 from cotejar.extraction.authorship import Authorship
 from cotejar.extraction.fill_tables import FrameSheet, SheetFile
@@ -351,8 +352,9 @@ class _Work:
         if (data := result.data if isinstance(result, Record) else result.draft) is None:
             return
         data, sure = data | result.sure, result.sure if result.objections else data.keys() | self.schema.fields.keys()
-        # That the reader is unsure goes without saying.
-        objections = [one for one in result.objections if KINDS[one.code].reason is not Reason.UNCERTAIN]
+        # That the reader is unsure, or found no value, goes without saying.
+        told = (one for one in result.objections if one.code != MISSING.code)
+        objections = [one for one in told if KINDS[one.code].reason is not Reason.UNCERTAIN]
 
         def guess(name: Any, *inner: Any) -> _Guess:
             own = [replace(one, path="") for one in objections if one.field and one.field.split(".")[0] == name]

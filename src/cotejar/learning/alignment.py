@@ -51,6 +51,7 @@ _MOST_CHOICES = 300
 _SHARED = 0.8
 _AFTER_MINUTES = re.compile(r"\d\d:\d\d(:\d\d)?(?:\.\d+)?(.*)")
 _USES_OF_A_SPELLING = 2
+_WORDS_OR_A_SIGN, _ABBREVIATION = re.compile(r"(?:[^\W\d_]| )+|\W"), re.compile("[A-Z]{1,4}")
 # A line or a sentence between two values sets them as far apart as this many words.
 _BREAK = 6
 
@@ -363,6 +364,7 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
         page = placement.page
         for at, value, place in placement.found():
             slot = plan.slots[at]
+            slot.takes_denied |= bool(page.denied[place[0]])
             if slot.kind == "number":
                 slot.takes_codes = max(slot.takes_codes, code_likeness(place, page))
             if slot.kind == "text":
@@ -373,7 +375,7 @@ def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:
                     counts[readings.index(taken)] += 1
     for (at, written), values in spellings.items():
         value, count = values.most_common(1)[0]
-        # Only inflections: a code, a number or an address is never kept.
-        is_word = written.replace(" ", "").isalpha() and value.islower()
+        # Only inflections and abbreviations, such as "GBP" for "£": a name, a number or an address is never kept.
+        is_word = _WORDS_OR_A_SIGN.fullmatch(written) and (value.islower() or _ABBREVIATION.fullmatch(value))
         if is_word and count >= _USES_OF_A_SPELLING and Folded(value).plain != written:
             plan.slots[at].spellings[written] = value

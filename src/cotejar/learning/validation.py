@@ -43,6 +43,7 @@ _SLOPES = (0.1, 1.0)
 _LEAST_LEEWAY, _MOST_LEEWAY = 2, 4
 # A guess that is likelier wrong than right is never worth saving.
 _LOWEST = 0.5
+_UNDER_THE_FLOOR = 0.03
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.
 _MANY_LABELS, _FEWER_FOLDS = 600, 3
@@ -242,7 +243,9 @@ def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, fl
         value = counts @ (np.logaddexp(0, scores) - right * scores) + pull @ (weights - usual) / 2
         return value, (counts * (expit(scores) - right)) @ inputs + pull
 
-    return Scale(*minimize(loss, usual, jac=True, bounds=[_SLOPES, (None, None)]).x.round(4).tolist())
+    slope, shift = minimize(loss, usual, jac=True, bounds=[_SLOPES, (None, None)]).x.round(4).tolist()
+    floor = np.quantile([chance for chance, _, _ in seen], _UNDER_THE_FLOOR) if len(seen) >= LEAST_RECORDS else 0
+    return Scale(slope, shift, floor=round(float(floor), 4))
 
 
 def _aimed_threshold(weighed: Sequence[tuple[float, float]], error_rate: float) -> float:

@@ -35,6 +35,7 @@ _CLOCK = re.compile(r"(?<![\d:+-])([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*(?
 _CURRENCY = re.compile("[$€£]")
 _NEAR = 0.8
 # The cells that a column's spelling of dates and numbers is taken from.
+_MOSTLY = 0.9
 _SHOWN = 60
 _MOST_PIECES = 20
 
@@ -168,6 +169,10 @@ class Spelling:
         self._is_copied = not field.choices
         words = Counter((self._key(value), cell) for cell, value in filled if isinstance(value, str | bool))
         self._usual = dict(pair for pair, _ in reversed(words.most_common()))
+        copied = [as_text(cell) for value, cell in words.elements() if self._is_copied and isinstance(value, str)]
+        self._shouts, self._titles = (
+            sum(map(is_so, copied)) > _MOSTLY * len(copied) for is_so in (str.isupper, str.istitle)
+        )
         # A phone or a code has no spaces where the column's have none, and is a number where they are.
         self._digits = _commonest(as_text(cell).isdigit() and type(cell) for cell, _ in filled if not is_empty(cell))
         typed_in = [(cell, value) for cell, value in filled if isinstance(cell, str) and cell]
@@ -187,6 +192,8 @@ class Spelling:
             return self._template.format_map(parts)
         if self._digits and isinstance(value, str) and re.fullmatch(r"[1-9][\d .-]{7,17}", value):
             return self._digits(re.sub(r"\D", "", value))
+        if isinstance(value, str):
+            value = value.upper() if self._shouts else value.title() if self._titles and value.islower() else value
         if isinstance(value, str | bool):
             return self._usual.get(self._key(value), value)
         return self._numerals.cell(value, text) if isinstance(value, int | float) else value

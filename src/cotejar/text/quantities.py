@@ -68,6 +68,8 @@ _UNIT_AFTER = rf" ?(?:(?P<money>{CURRENCY_NAME})|(?P<word>{LETTER}+|%))"
 _OPENING = rf"\((?:{CURRENCY_NAME} ?)?$"
 _CLOSING = rf"(?: ?{CURRENCY_NAME})?\)"
 _SIGN_BEFORE = rf"(?:(?<![^\s:=])- ?{CURRENCY_NAME} ?|(?<=[:=] )- |<numbers.less> )$"
+# In "Uber - taxi - £12" the second dash is what the first is.
+_PARTED_BY_DASHES = r"\S - [^\n:=]* - [^\n]{0,6}$"
 _SIGN_AFTER = rf"(?: ?{CURRENCY_NAME})?(?:-(?![^\s)])|<numbers.credit>\b)"
 _CENTS = re.compile(r"[.,]\d\d$")
 
@@ -276,7 +278,8 @@ def find_products(text: Folded, numbers: Sequence[Number]) -> Iterator[tuple[Num
 
 def negative_span(text: Folded, start: int, end: int) -> Span | None:
     """A number with the sign that accounts give it, if it has one: "(50.00)", "50.00-", "50.00 CR", "-EUR 50"."""
-    if sign := text.match_before(_SIGN_BEFORE, start, 12):
+    sign = text.match_before(_SIGN_BEFORE, start, 12)
+    if sign and not (sign[0].startswith("- ") and text.match_before(_PARTED_BY_DASHES, start, 200)):
         return start - len(sign[0]), end
     closing, after = text.match(_CLOSING, end), text.match(_SIGN_AFTER, end)
     is_amount = (closing or after) and re.search(r"\d[.,]\d", text.plain[start:end])

@@ -10,6 +10,8 @@ from cotejar.schema.shapes import Path, field_name
 
 # No confidence is higher, so that a threshold of 1 saves nothing.
 _SUREST = 0.9999
+# Under a scale's floor, a fault is taken to be this many times as likely as the guess says.
+_UNTRIED = 4
 
 
 class Scale(NamedTuple):
@@ -21,12 +23,15 @@ class Scale(NamedTuple):
     ceiling: float = _SUREST
     # Few labels fill its field, so a record's other fields can't make up for doubt in it.
     is_rare: bool = False
+    # Nearly every trial was surer than this. A guess that isn't has met something new, such as another category.
+    floor: float = 0.0
 
     def share(self, chance: float) -> float:
         return 1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift))
 
     def confidence(self, chance: float) -> float:
-        return min(round(self.share(chance), 4), self.ceiling)
+        most = chance / (chance + _UNTRIED * (1 - chance)) if chance < self.floor else 1
+        return min(round(min(self.share(chance), most), 4), self.ceiling)
 
 
 def log_odds(chance: float) -> float:
@@ -62,5 +67,5 @@ class Scales(NamedTuple):
         for path, name, filled, chance in cells_of(guess):
             scale = self.of_fields[name][filled] if name in self.of_fields else self.of_records
             own[path] = scale.confidence(chance * (guess.holds if filled and self.of_fields else 1))
-            whole = min(whole, own[path] if scale.is_rare else scale.ceiling)
+            whole = min(whole, own[path] if scale.is_rare or chance < scale.floor else scale.ceiling)
         return {path: max(one, whole) for path, one in own.items()} | {(): whole}

@@ -54,6 +54,7 @@ _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 # The chance of any answer where the text names a choice that the tagger has never seen taken.
 _UNTAUGHT = 0.05
 _NEVER_RULED_OUT = 1e-3
+_EVEN = 0.5
 # A shortlist is long enough to hold the right choice this often.
 _SHORTLISTED, _SHORTEST_LIST = 0.99, 4
 
@@ -107,8 +108,8 @@ class _Assembly:
         self._page, self._scores, self._plan, self._schema = page, scores, plan, schema
         whole = 0, len(page.words)
         self._answers = {whole: answers}
-        # For each slot, how many spans the tagger expects.
-        self._expected = sums.chances[:, START].sum(axis=0).tolist()
+        # The chance that a span of each slot starts at each word, if a slot could take any number of them.
+        self._starts = sums.chances[:, START]
         markings = likeliest(plan.layout.split(scores)[0], sums, self._value, plan.single, plan.needed)
         complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
         possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
@@ -189,7 +190,7 @@ class _Assembly:
             values[steps] = slot.default if value is None else value
             if tag:
                 self.guess.places.setdefault(place, self._page.span(tag.start, tag.end))
-                self.guess.chance *= tag.value.chance
+                self.guess.chance *= tag.value.chance * self._as_taught(tag)
             self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), self._chance_of(at, tag))
         return values
 
@@ -215,12 +216,23 @@ class _Assembly:
         """Of one value, or of a slot's being empty."""
         rivals = self._rivals[slot]
         if tag:
-            return min(tag.value.chance * sum(chance for one, chance in rivals.items() if self._alike(tag, one)), 1.0)
+            alike = sum(chance for one, chance in rivals.items() if self._alike(tag, one))
+            return min(tag.value.chance * alike, 1.0) * self._as_taught(tag)
         if slot not in self._plan.single:
             return 1.0
         # Words that look like a value count against a blank, even where no value can be made of them.
-        looks = 0.0 if self._page.is_first_format else self._expected[slot]
+        looks = 0.0 if self._page.is_first_format else float(self._starts[:, slot].sum())
         return max(1 - max(sum(rivals.values()), min(looks, 0.9)), 0.0)
+
+    def _as_taught(self, tag: Tag) -> float:
+        """Under 1 where the labels never showed the case: a denied value, or a second one that it would mark too."""
+        if self._page.denied[tag.start] and not self._plan.slots[tag.slot].takes_denied:
+            return _EVEN
+        if self._page.is_first_format or tag.slot not in self._plan.single:
+            return 1.0
+        apart = (one for one in self._rivals[tag.slot] if one.end <= tag.start or tag.end <= one.start)
+        others = (float(self._starts[one.start, tag.slot]) for one in apart if not self._alike(tag, one))
+        return 1 - _EVEN * max(others, default=0.0)
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
         by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))

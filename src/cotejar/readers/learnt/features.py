@@ -93,6 +93,14 @@ class Page:
         """The first word of each."""
         return [at for at, gap in enumerate(self.gaps) if not at or "\n" in gap]
 
+    @cached_property
+    def denied(self) -> Whole:
+        """1 for each word that closely follows a negation."""
+        denied, text = np.zeros(len(self.words), np.uint32), self.source.folded
+        for found in () if self.is_first_format else text.find_all(_DENIED):
+            denied[slice(*self.stretch(*text.locate(*found.span(1))))] = 1
+        return denied
+
     @property
     def is_document(self) -> bool:
         return len(self.lines) >= _LEAST_LINES
@@ -130,7 +138,7 @@ class Page:
         _note_lines(self, attributes)
         keys: Whole = _SALTS[: len(_KEYS)] + padded[np.arange(_REACH, _REACH + count)[:, None] + _OFFSETS, _COLUMNS]
         if not self.is_first_format:
-            keys = np.hstack([keys, keys[:, _OF_SPELLING] + _polarity(self)])
+            keys = np.hstack([keys, keys[:, _OF_SPELLING] + self.denied[:, None] + 1])
         if not self.is_document:
             return keys
         _note_ranks(self, attributes)
@@ -183,14 +191,6 @@ def _spelling(word: str) -> tuple[int, ...]:
     classes = "".join("X" if one.isupper() else "x" if one.isalpha() else "9" if one.isdigit() else one for one in word)
     parts = plain, re.sub(r"(.)\1\1+", r"\1\1", classes), plain[:3], plain[-3:], plain[-2:]
     return tuple(zlib.crc32(part.encode(errors="replace")) for part in parts)
-
-
-def _polarity(page: Page) -> Whole:
-    """A column with 2 for each word that closely follows a negation, and 1 for the others."""
-    polarity, text = np.ones((len(page.words), 1), np.uint32), page.source.folded
-    for found in text.find_all(_DENIED):
-        polarity[slice(*page.stretch(*text.locate(*found.span(1))))] = 2
-    return polarity
 
 
 def _note_readings(page: Page, attributes: Whole) -> None:

@@ -91,6 +91,8 @@ class SpanSlot:
     habits: dict[str, list[int]] = field(default_factory=dict)
     # The greatest `code_likeness` of a label's number.
     takes_codes: int = 0
+    # Some label's value follows a negation.
+    takes_denied: bool = False
 
 
 @dataclass(slots=True)
