@@ -205,3 +205,10 @@ def test_no_jumble_of_these_texts_breaks_a_check():
 @pytest.mark.parametrize(("written", "count"), [("seven", 7), ("twenty-five", 25), ("300", 300)])
 def test_a_count_after_the_verb_order_is_no_order_number(written, count):
     assert codes(ORDER, f"We've run out of erasers. Can you order {written}?", order("erasers", count)) == []
+
+
+def test_a_day_that_may_be_swapped_with_a_misplaced_one_is_not_sure():
+    text = "Tom is recovering from surgery until 15 August 2026, starting 10 August 2026."
+    reply = {"name": "Tom", "from": "2026-08-15", "to": "2026-08-10"}
+    [refusal] = refusals("name:str, from:date, to:date", text, reply)
+    assert (refusal.sure, sorted(refusal.review)) == ({"name": "Tom"}, ["from", "to"])

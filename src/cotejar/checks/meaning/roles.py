@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, datetime
 from itertools import islice
 
@@ -11,6 +12,7 @@ from cotejar.checks.meaning.entries import MOST_PLACES, Entry, FieldName, FieldV
 from cotejar.lang import DEFAULT
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Reason
+from cotejar.schema.shapes import show_path
 from cotejar.text.dates import read_iso
 from cotejar.text.folding import Span
 from cotejar.text.outline import Mention
@@ -46,7 +48,12 @@ def misattached(scene: Scene, entry: Entry, value: FieldValue, place: Span) -> O
         return None
     # A correction is said of whatever it corrects.
     old = scene.withdrawals.forebears.get(mention) if mention.is_bare else None
-    return None if old and _Claim(scene, entry, value, old, old.span).fits() else _elsewhere(scene, value, place)
+    if old and _Claim(scene, entry, value, old, old.span).fits():
+        return None
+    # Of two days or two hours, the other may be in this one's place.
+    found, format = _elsewhere(scene, value, place), value.leaf.field.format
+    pair = {show_path(one.leaf.path): one.leaf.value for one in entry.values if one.leaf.field.format == format}
+    return replace(found, params={**found.params, "values": pair}) if format and len(pair) == 2 else found
 
 
 def crossed(scene: Scene, entry: Entry, value: FieldValue) -> Objection | None:
