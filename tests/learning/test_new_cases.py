@@ -52,3 +52,37 @@ def test_a_case_that_no_filled_row_showed_is_left_for_review(rows, case, column)
     row = rows[case]
     assert (row[column], row["_status"], row["Paciente"]) == ("", "review", "PERE VIDAL")
     assert f"{column}: " in row["_review"]
+
+
+def finished(rows, blank, tmp_path):
+    """The last 30 rows, once their cells in one column have been emptied and filled again."""
+    sheet = pandas.DataFrame(rows)
+    sheet.loc[len(rows) - 30 :, blank] = None
+    return cotejar.fill(sheet, ledger=tmp_path / "ledger").fillna("").tail(30)
+
+
+def test_a_subject_is_read_above_its_text(tmp_path):
+    chance = random.Random(1)
+    works = [chance.choice([*WORK]) for _ in range(90)]
+    rows = [
+        {
+            "Asunto": f"Cita para {chance.choice(WORK[work])}",
+            "Mensaje": f"Buenos días, soy {chance.choice(NAMES)}. ¿Tienen hueco esta semana? Mi ficha es la {at}.",
+            "Tratamiento": work,
+        }
+        for at, work in enumerate(works)
+    ]
+    assert [*finished(rows, "Tratamiento", tmp_path)["Tratamiento"]] == works[-30:]
+
+
+def test_a_choice_that_the_texts_do_not_tell_is_never_written(tmp_path):
+    chance = random.Random(3)
+    rows = [
+        {
+            "Mensaje": f"Quiero cita para {chance.choice(WORK[chance.choice([*WORK])])}. Mi ficha es la {at}.",
+            "Clínica": chance.choice(["Norte", "Norte", "Sur"]),
+        }
+        for at in range(100)
+    ]
+    done = finished(rows, "Clínica", tmp_path)
+    assert ({*done["Clínica"]}, {*done["_status"]}) == ({""}, {"review"})

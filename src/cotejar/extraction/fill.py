@@ -63,6 +63,7 @@ class Filled:
     date_column: str | None = None
     sheet: str | None = None
     output: Path | None = None
+    subject_column: str | None = None
     # Rows: those that it learnt from, and those that it gave each status.
     taught: int = 0
     filled: int = 0
@@ -85,6 +86,7 @@ class Filled:
             tr("The documents are named in {column!r}.") if self.file_column else tr("The texts are in {column!r}.")
         )
         roles = [source.format(column=self.text_column)]
+        roles += [tr("Their subjects are in {column!r}.", column=self.subject_column)] * bool(self.subject_column)
         roles += [tr("Their dates are in {column!r}.", column=self.date_column)] * bool(self.date_column)
         roles += [tr("The sheet is {name!r}.", name=self.sheet)] * bool(self.sheet)
         done = tr(
@@ -197,6 +199,7 @@ class _Work:
         if not schema and not columns:
             is_begun = all(any(not is_empty(row.cells[one]) for row in sheet.rows) for one in sheet.columns)
             raise self._nothing_left() if is_begun else self._too_few(0)
+        subject_column = sheet.add_subjects(schema.columns if schema else columns)
         schema = schema or infer_schema(sheet, columns, warn)
         # With no label, a field can be read only by a model or by its choices' names.
         unreadable = {name for name, one in schema.fields.items() if not (has_model or one.choices)}
@@ -221,6 +224,7 @@ class _Work:
             sheet.file_column,
             sheet.date_column,
             sheet.table.sheet if len(sheet.table.sheets) > 1 else None,
+            subject_column=subject_column,
             taught=taught,
             columns={column: {"sure": 0, "doubtful": 0} for column in sheet.places},
         )

@@ -22,7 +22,7 @@ from cotejar.readers.learnt.binding import reading_of
 from cotejar.readers.learnt.confidence import Scale, Scales, cells_of, log_odds
 from cotejar.readers.learnt.decoding import Guess
 from cotejar.readers.learnt.features import Limits
-from cotejar.readers.learnt.fields import Plan, name_of
+from cotejar.readers.learnt.fields import Pattern, Plan, name_of, value_in
 from cotejar.readers.learnt.reader import text_hash
 from cotejar.readers.learnt.report import LEAST_RECORDS, FieldResult, Report
 from cotejar.readers.learnt.tagger import Floats
@@ -43,6 +43,7 @@ _SLOPES = (0.1, 1.0)
 _LEAST_LEEWAY, _MOST_LEEWAY = 2, 4
 # A guess that is likelier wrong than right is never worth saving.
 _LOWEST = 0.5
+_LITTLE_BETTER = 2 / 3
 _UNDER_THE_FLOOR = 0.03
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.
@@ -153,12 +154,26 @@ class Validation:
             rarity = float(np.log(1 + RARE / (self._labelled[name] + 1)))
             told = sum(bool(label.records) and pattern[1] in label.fields for label in self._labels)
             blank, value = _fit_scale(seen[name, False], (1, -rarity)), _fit_scale(seen[name, True], usual[:2])
-            ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling)
+            ceiling = min(round(1 - 1 / (told + 1.5), 4), blank.ceiling, self._if_guessed(pattern))
             scales[name] = (
                 blank._replace(ceiling=ceiling, is_rare=self._labelled[name] < RARE),
                 value._replace(ceiling=ceiling),
             )
         return scales
+
+    def _if_guessed(self, pattern: Pattern) -> float:
+        """The share of the commonest choice, if the trials do little better than always giving that one. Else 1.
+
+        The texts then don't tell the choice, and a sure guess has only learnt some chance likeness between them.
+        """
+        name, plan = name_of(pattern), self._plan
+        tried = [one for one in self._trials if one.label.records and pattern[1] in one.label.fields]
+        if not tried or not any(one.pattern == pattern and plan.is_of_whole_text(one) for one in plan.questions):
+            return 1.0
+        given = Counter(repr(value_in(one.label.records[0], pattern[1:])) for one in tried)
+        others = len(tried) - max(given.values())
+        wrong = sum(any(error.field == name for error in one.drafted.errors) for one in tried)
+        return round(1 - others / len(tried), 4) if wrong > _LITTLE_BETTER * others else 1.0
 
     def thresholds(self, aim: float, max_error_rate: float | None, pile: Sequence[Guess]) -> tuple[float, float]:
         """For a record, and for one field. The pile shows better than the labels how hard the texts are."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -17,12 +17,15 @@ from cotejar.inputs.formats import BY_ENDING
 from cotejar.inputs.table import SAMPLE_ROWS, Content, InputRow, ReadOptions, Table, Warn, as_text, first_names
 from cotejar.inputs.tables.grid import is_total
 from cotejar.inputs.texts import TextMaker, cell, choose_text_column, is_text_name, listing, matching
+from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.options import FilePath, ledger_path
 from cotejar.schema import shapes
 from cotejar.schema.coercion import date_fields
 from cotejar.schema.schema import Schema
 from cotejar.sheet.cells import days_in, is_empty, same_as
+from cotejar.text.folding import fold
+from cotejar.text.languages import CHECKED
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 from cotejar.util.scans import keeping_scans
@@ -220,6 +223,15 @@ class Sheet:
         if share(len(_WORD.findall(cell)) > 1 + cell.istitle() for cell in cells) < 0.5:
             message = tr("{file} has no column of texts to read. If one of {columns} is, name it with --text-column.")
             raise InputError(message.format(file=self.name, columns=listing(self.table.columns)))
+
+    def add_subjects(self, fields: Collection[str]) -> str | None:
+        """As in a mail, a subject is read above its text. It gives their column, if there is one that is no field."""
+        free = () if self.options.text_column or self.file_column else self.columns
+        named = (one for one in free if lexicon(*CHECKED).matches("sections.subject", fold(one).strip()))
+        if column := next((one for one in named if not same_as(one, fields)), None):
+            for row in self.rows:
+                row.text = replace(row.text, text=f"{as_text(row.cells[column])}\n\n{row.text.text}".lstrip())
+        return column
 
     def find_dates(self, schema: Schema | None, fields: Iterable[str] = ()) -> None:
         """The day that a message was written stands in nearly every row, and seldom in the message."""
