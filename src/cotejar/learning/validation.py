@@ -43,7 +43,9 @@ _SLOPES = (0.1, 1.0)
 _LEAST_LEEWAY, _MOST_LEEWAY = 2, 4
 # A guess that is likelier wrong than right is never worth saving.
 _LOWEST = 0.5
+# A choice isn't learnt if it keeps this share of the errors that its commonest option alone would make.
 _LITTLE_BETTER = 2 / 3
+# The share of the trials that are less sure than a scale's floor.
 _UNDER_THE_FLOOR = 0.03
 _FOLDS = 5
 # With more labels than this, fewer folds tell as much.

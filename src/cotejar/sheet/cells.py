@@ -34,8 +34,9 @@ _NUMERAL = r"(?:[A-Z]{2,3} ?)?(-?)[$€£]? ?(-?)(\d[\d.,' ]*?)(?:[eE]([-+]?\d{1
 _CLOCK = re.compile(r"(?<![\d:+-])([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?\s*(?:([ap])\.?\s?m\.?|h)?$", re.IGNORECASE)
 _CURRENCY = re.compile("[$€£]")
 _NEAR = 0.8
-# The cells that a column's spelling of dates and numbers is taken from.
+# The share of a column's cells that sets its capitals.
 _MOSTLY = 0.9
+# The cells that a column's spelling of dates and numbers is taken from.
 _SHOWN = 60
 _MOST_PIECES = 20
 

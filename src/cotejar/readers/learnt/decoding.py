@@ -54,6 +54,7 @@ _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 # The chance of any answer where the text names a choice that the tagger has never seen taken.
 _UNTAUGHT = 0.05
 _NEVER_RULED_OUT = 1e-3
+# The chance of a value in a case that no label has shown.
 _EVEN = 0.5
 # A shortlist is long enough to hold the right choice this often.
 _SHORTLISTED, _SHORTEST_LIST = 0.99, 4
