@@ -243,7 +243,7 @@ class _Lesson:
             elif len(label.records) != 1 or not guess.records:
                 continue
             elif name not in placed.unstated:
-                if guess.chances.get((0, name), 0) >= _SURE:
+                if guess.chances.get((0, name), 0) >= _SURE * guess.discounts.get((0, name), 1):
                     yield name, _CONTRADICTED
             elif name in self._copied:
                 written, drafted = (fold(str(one.records[0].get(name))) for one in (label, guess))

@@ -39,7 +39,9 @@ from cotejar.readers.learnt.tagger import (
 )
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
+from cotejar.text.denials import DenialFinder
 from cotejar.text.folding import Span
+from cotejar.text.outline import Outline
 
 # For each question, the chance of each option.
 Answers = tuple[Floats, ...]
@@ -68,6 +70,8 @@ class Guess:
     # That all of it is right, or that there is no record. It ranks guesses well, but is too sure of them.
     chance: float = 1.0
     chances: dict[Path, float] = field(default_factory=dict)
+    # What a value's chance was multiplied by, for a case that the labels never showed.
+    discounts: dict[Path, float] = field(default_factory=dict)
     places: dict[Path, Span] = field(default_factory=dict)
     # That the text holds a record at all.
     holds: float = 1.0
@@ -189,10 +193,12 @@ class _Assembly:
             if steps in values:  # the time that goes with a date
                 value = values[steps] and f"{values[steps]}T{value or '00:00' + slot.suffix}"
             values[steps] = slot.default if value is None else value
+            discount = self._as_taught(tag) if tag else 1.0
             if tag:
                 self.guess.places.setdefault(place, self._page.span(tag.start, tag.end))
-                self.guess.chance *= tag.value.chance * self._as_taught(tag)
-            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), self._chance_of(at, tag))
+                self.guess.discounts[place] = discount
+                self.guess.chance *= tag.value.chance * discount
+            self.guess.chances[place] = min(self.guess.chances.get(place, 1.0), self._chance_of(at, tag) * discount)
         return values
 
     def _chosen(self, item: Pattern, path: Path, own: Stretch, around: Stretch) -> Iterator[tuple[Pattern, Any, bool]]:
@@ -217,8 +223,7 @@ class _Assembly:
         """Of one value, or of a slot's being empty."""
         rivals = self._rivals[slot]
         if tag:
-            alike = sum(chance for one, chance in rivals.items() if self._alike(tag, one))
-            return min(tag.value.chance * alike, 1.0) * self._as_taught(tag)
+            return min(tag.value.chance * sum(chance for one, chance in rivals.items() if self._alike(tag, one)), 1.0)
         if slot not in self._plan.single:
             return 1.0
         # Words that look like a value count against a blank, even where no value can be made of them.
@@ -227,13 +232,20 @@ class _Assembly:
 
     def _as_taught(self, tag: Tag) -> float:
         """Under 1 where the labels never showed the case: a denied value, or a second one that it would mark too."""
-        if self._page.denied[tag.start] and not self._plan.slots[tag.slot].takes_denied:
+        if self._page.denied[tag.start] and not self._plan.slots[tag.slot].takes_denied and not self._is_refused(tag):
             return _EVEN
         if self._page.is_first_format or tag.slot not in self._plan.single:
             return 1.0
         apart = (one for one in self._rivals[tag.slot] if one.end <= tag.start or tag.end <= one.start)
         others = (float(self._starts[one.start, tag.slot]) for one in apart if not self._alike(tag, one))
         return 1 - _EVEN * max(others, default=0.0)
+
+    def _is_refused(self, tag: Tag) -> bool:
+        """The checks then object to it, and give a better reason than a doubt would."""
+        source = self._page.source
+        start = source.folded.position(self._page.starts[tag.start])
+        denials = DenialFinder(Outline(source)).denials()
+        return any(one.force == "refused" and one.start <= start < one.end for one in denials)
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
         by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))
