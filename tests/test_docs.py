@@ -20,6 +20,8 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(python|sh)\n(.*?)^```\n(?:\n*```output\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)")
+# A slow machine gets lines of progress that a quick one doesn't.
+PROGRESS = re.compile(r"^[\d,]+ (?:of [\d,]+|done): .*\n", re.MULTILINE)
 END = "-- end of an example --"
 
 
@@ -65,7 +67,7 @@ def test_the_examples_give_what_the_page_says(page, language, tmp_path, monkeypa
     )
     assert done.returncode == 0, done.stdout
     assert "Traceback" not in done.stdout
-    for (code, output), printed in zip(found, done.stdout.split(f"{END}\n")[:-1], strict=True):
+    for (code, output), printed in zip(found, PROGRESS.sub("", done.stdout).split(f"{END}\n")[:-1], strict=True):
         assert output is None or matches(output, printed), f"{code}\nprints\n\n{printed}\nand not\n\n{output}"
 
 
