@@ -230,7 +230,8 @@ class Sheet:
         named = (one for one in free if lexicon(*CHECKED).matches("sections.subject", fold(one).strip()))
         if column := next((one for one in named if not same_as(one, fields)), None):
             for row in self.rows:
-                row.text = replace(row.text, text=f"{as_text(row.cells[column])}\n\n{row.text.text}".lstrip())
+                parts = as_text(row.cells[column]), row.text.text
+                row.text = replace(row.text, text=Content.join(map(Content, parts)).text.lstrip())
         return column
 
     def find_dates(self, schema: Schema | None, fields: Iterable[str] = ()) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cotejar.readers.learnt.decoding import Guess
 from cotejar.readers.learnt.fields import value_in
 from cotejar.schema.shapes import Path, field_name
+from cotejar.util.values import chance_from
 
 # No confidence is higher, so that a threshold of 1 saves nothing.
 _SUREST = 0.9999
@@ -27,7 +28,7 @@ class Scale(NamedTuple):
     floor: float = 0.0
 
     def share(self, chance: float) -> float:
-        return 1 / (1 + math.exp(-self.slope * log_odds(chance) - self.shift))
+        return chance_from(self.slope * log_odds(chance) + self.shift)
 
     def confidence(self, chance: float) -> float:
         most = chance / (chance + _UNTRIED * (1 - chance)) if chance < self.floor else 1

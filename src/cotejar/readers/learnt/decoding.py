@@ -40,8 +40,9 @@ from cotejar.readers.learnt.tagger import (
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path, walk
 from cotejar.text.denials import DenialFinder
-from cotejar.text.folding import Span
+from cotejar.text.folding import Claims, Span
 from cotejar.text.outline import Outline
+from cotejar.util.lazy import cached_property
 
 # For each question, the chance of each option.
 Answers = tuple[Floats, ...]
@@ -242,10 +243,13 @@ class _Assembly:
 
     def _is_refused(self, tag: Tag) -> bool:
         """The checks then object to it, and give a better reason than a doubt would."""
-        source = self._page.source
-        start = source.folded.position(self._page.starts[tag.start])
-        denials = DenialFinder(Outline(source)).denials()
-        return any(one.force == "refused" and one.start <= start < one.end for one in denials)
+        start = self._page.source.folded.position(self._page.starts[tag.start])
+        return not self._refused.is_free(start, start + 1)
+
+    @cached_property
+    def _refused(self) -> Claims:
+        denials = DenialFinder(Outline(self._page.source)).denials()
+        return self._page.source.folded.claims(one[:2] for one in denials if one.force == "refused")
 
     def _all_alike(self, ones: Sequence[Tag], others: Sequence[Tag]) -> bool:
         by_slot = (sorted(tags, key=lambda tag: tag.slot) for tags in (ones, others))
