@@ -14,6 +14,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from itertools import count
 from typing import Any, TypeVar, cast
 from unittest.mock import patch
@@ -336,6 +337,8 @@ class Worker:
         self._models, self._pool = models, Pool()
         for model in models.values():
             model.line, model.pool = self._line, self._pool
+        # Calls that waited for this import would go out together, faster than the pace at which the driver let them.
+        import_module("aiohttp")
         models["main"].fallback = models.get("fallback")
         self._pipeline = Pipeline(task, readers_for(task, models["main"], models.get("stronger")))
 

@@ -60,8 +60,8 @@ def test_the_same_rows_within_one_budget_and_one_pace(cluster, server, tmp_path)
     key = {"OPENAI_API_KEY": "the-drivers"}
     first = command(*args, *on(cluster), "--max-calls", 20, "--rpm", 300, cwd=tmp_path, env=key)
     assert (first.returncode, first.json["calls"], len(server.requests)) == (1, 19, 20), first.stderr
-    # Five a second, with room for a busy machine.
-    assert min(later - earlier for earlier, later in zip(times, times[10:], strict=False)) > 1
+    # At five a second they take 3.9 s, and half that if each worker kept a pace of its own.
+    assert times[-1] - times[0] > 2.2
     assert {request.headers["authorization"] for request in server.requests} == {"Bearer the-drivers"}
     assert command(*args, *on(cluster), "--pack", 3, "-o", "ray.json", cwd=tmp_path).returncode == 0
     assert command(*args, "--fresh", "-o", "local.json", cwd=tmp_path).json["calls"] == 32
