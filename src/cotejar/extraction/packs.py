@@ -19,7 +19,7 @@ from cotejar.model import Reply, Request, Stop
 from cotejar.outcome import Outcome
 from cotejar.pipeline import Pipeline
 from cotejar.readers.base import BaseReader
-from cotejar.readers.chat.reader import PACK_TAG, ChatReader, Disclosure, build_pack_request, build_request, pack_keys
+from cotejar.readers.chat.reader import PACK_TAG, ChatReader, Disclosure, build_pack_request, build_request, unused_key
 from cotejar.readers.chat.replies import Unreadable, is_ambiguous, json_values
 from cotejar.readers.model import STEP
 from cotejar.task import Task
@@ -146,7 +146,7 @@ def _shares(reply: str, task: Task, count: int) -> tuple[dict[int, Any], bool]:
         entries = inner
     if not isinstance(entries, list) or is_ambiguous(values):
         return {}, False
-    number_key, _ = pack_keys(task.schema)
+    number_key = unused_key(PACK_TAG, task.schema)
     if not any(isinstance(entry, dict) and number_key in entry for entry in entries):
         # With `many`, a plain list doesn't show where one text's records end.
         return (dict(enumerate(entries)) if len(entries) == count and not task.many else {}), False

@@ -1,7 +1,9 @@
 """What a learnt reader leaves to a language model: the fields that it doubts, and of many choices the likeliest."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 from cotejar.checks.decide import Checked
@@ -55,34 +57,33 @@ class Remainder:
 
     def narrowed(self, task: Task) -> Task:
         """The task as the model is shown it. A schema that can't be taken apart is shown whole."""
-        whole, asked = task.schema.json, [name for name in task.schema.fields if name not in self.kept]
-        if not whole.get("properties", {}).keys() >= set(asked):
-            return task
-        properties = {name: whole["properties"][name] for name in asked}
-        for name in self.shortlists.keys() & asked:
-            field = task.schema.fields[name]
-            choices = [one for one in field.choices or self.shortlists[name] if is_among(one, self.shortlists[name])]
-            properties[name] = {"type": [*sorted(field.kinds), "null"] if field.nullable else min(field.kinds)}
-            properties[name] |= {"enum": choices + [None] * field.nullable}
-            properties[name] |= {"description": field.description} if field.description else {}
-        required = [name for name in whole.get("required", ()) if name in asked]
-        try:
-            schema = Schema(
-                {key: whole[key] for key in _KEYWORDS if key in whole}
-                | {"properties": properties, "required": required}
-            )
-        except SchemaError:
-            return task
-        examples = [
-            replace(example, records=tuple({name: one.get(name) for name in asked} for one in example.records))
-            for example in task.examples
-            if all(
-                is_among(one.get(name), [*listed, None])
-                for one in example.records
-                for name, listed in self.shortlists.items()
-            )
-        ]
-        return replace(task, schema=schema, examples=tuple(examples), reader=None)
+        return _narrowed(task, frozenset(self.kept), json.dumps(self.shortlists))
+
+
+@lru_cache(maxsize=32)
+def _narrowed(task: Task, kept: frozenset[str], shortlists_json: str) -> Task:
+    """Texts that leave the same doubts share one task, so its schema and its prompt are made once."""
+    whole, asked = task.schema.json, [name for name in task.schema.fields if name not in kept]
+    if not whole.get("properties", {}).keys() >= set(asked):
+        return task
+    properties, shortlists = {name: whole["properties"][name] for name in asked}, json.loads(shortlists_json)
+    for name in shortlists.keys() & asked:
+        field = task.schema.fields[name]
+        choices = [one for one in field.choices or shortlists[name] if is_among(one, shortlists[name])]
+        properties[name] = {"type": [*sorted(field.kinds), "null"] if field.nullable else min(field.kinds)}
+        properties[name] |= {"enum": choices + [None] * field.nullable}
+        properties[name] |= {"description": field.description} if field.description else {}
+    fields = {"properties": properties, "required": [name for name in whole.get("required", ()) if name in asked]}
+    try:
+        schema = Schema({key: whole[key] for key in _KEYWORDS if key in whole} | fields)
+    except SchemaError:
+        return task
+    examples = tuple(
+        replace(example, records=tuple({name: one.get(name) for name in asked} for one in example.records))
+        for example in task.examples
+        if all(is_among(one.get(name), [*shortlists[name], None]) for one in example.records for name in shortlists)
+    )
+    return replace(task, schema=schema, examples=examples, reader=None)
 
 
 def remainder_of(checked: Checked) -> Remainder | None:
@@ -99,16 +100,10 @@ def remainder_of(checked: Checked) -> Remainder | None:
         if (doubt := doubt + doubts[name]) <= _MOST_DOUBT:
             kept[name] = sure[name]
     shortlists = {name: listed for name, listed in reading.shortlists.items() if name not in kept}
-    guesses = {
-        name: (value, draft.confidences[name,])
-        for name, value in draft.data.items()
-        if name not in kept and (name,) in draft.confidences
-    }
-    return (
-        Remainder(kept, shortlists, guesses)
-        if (kept or shortlists) and reading.task.schema.fields.keys() - kept
-        else None
-    )
+    if not (kept or shortlists) or reading.task.schema.fields.keys() <= kept.keys():
+        return None
+    doubtful = (name for name in draft.data if name not in kept and (name,) in draft.confidences)
+    return Remainder(kept, shortlists, {name: (draft.data[name], draft.confidences[name,]) for name in doubtful})
 
 
 def holds_something(value: object) -> bool:

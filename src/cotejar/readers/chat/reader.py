@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cotejar.checks.decide import Checked, Reading
 from cotejar.errors import PromptTooLong
-from cotejar.jsoncut.continuation import ask_json
+from cotejar.jsoncut.continuation import ask_json, sent_back
 from cotejar.labels.examples import without_private
 from cotejar.ledger.crashes import marked
 from cotejar.model import Answer, JsonSchema, Message, Reply, Request, estimate_tokens
@@ -95,7 +95,9 @@ class ChatReader(ModelReader):
 
     async def _ask(self, blank: Reading, *turns: Message) -> Reading:
         shown = self.disclose(blank.rest.narrowed(blank.task) if blank.rest else blank.task, blank.source.origin)
-        request = _continued(self._request(shown), *(replace(one, content=shown.mask(one.content)) for one in turns))
+        request = self._request(shown)
+        for turn in turns:
+            request = replace(request, messages=(*request.messages, Message(turn.role, shown.mask(turn.content))))
         try:
             reply = (await self._send(blank, request)).reply
         except _NotStored:
@@ -121,10 +123,7 @@ class ChatReader(ModelReader):
         return None
 
     async def _repair(self, blank: Reading, chat: _Chat, complaints: list[str]) -> Reading:
-        # Some providers refuse a turn with nothing in it.
-        said = Message("assistant", chat.reply.text.strip() or "(no reply)")
-        feedback = Message("user", chat.shown.mask(_REPAIR.format("\n- ".join(complaints))))
-        request = _continued(chat.request, said, feedback)
+        request = sent_back(chat.request, chat.reply, chat.shown.mask(_REPAIR.format("\n- ".join(complaints))))
         chat.repairs.earlier.append(chat.shown.restore(chat.reply.text))
         try:
             reply = (await self._send(blank, request)).reply
@@ -178,10 +177,6 @@ class EmbeddedChatReader(ChatReader):
         return 200 + 20 * len(task.schema.fields) + (20 if task.many else 6) * estimate_tokens(blank.source.text)
 
 
-def _continued(request: Request, *turns: Message) -> Request:
-    return replace(request, messages=(*request.messages, *turns)) if turns else request
-
-
 @lru_cache(maxsize=32)
 def _masked(task: Task) -> tuple[Task, Masker]:
     masker = Masker()
@@ -204,42 +199,26 @@ def _masked_value(value: Any, masker: Masker) -> Any:
 
 def build_request(task: Task, text: Text, max_output_tokens: int, *, listed: bool = True) -> Request:
     """For one text or chunk, masked already. A list lets a model say that it holds several records, or none."""
+    opening, form = _opening(task, listed)
     return Request(
-        (*_opening(task, listed), Message("user", _dated(text, task.schema))),
+        (*opening, Message("user", _dated(text, task.schema))),
         max_output_tokens,
-        schema=_list_form(task.schema) if listed else task.schema.decoding,
+        schema=form,
         logprobs=task.min_confidence is not None,
         needs_logprobs=bool(task.min_confidence),
     )
 
 
 def build_pack_request(task: Task, texts: Sequence[Text], max_output_tokens: int) -> Request:
-    number, records = pack_keys(task.schema)
-    form = _object_form({number: {"type": "integer"}, records: _records_form(task.schema)})
-    shape = (
-        f'Each user turn holds numbered messages that have nothing to do with each other. Reply with JSON only: {{"'
-        f'messages": [{{"{number}": 1, "{records}": [...]}}, ...]}}, one entry for every message. {_how_many(task)}'
-    )
-    turns = [Message("system", _system(task, shape))]
-    if task.examples:
-        entries = [{number: place, records: example.records} for place, example in enumerate(task.examples, 1)]
-        turns += [
-            Message("user", _numbered([example.text for example in task.examples])),
-            Message("assistant", _json({"messages": entries})),
-        ]
-    turns.append(Message("user", _numbered([_dated(text, task.schema) for text in texts])))
-    schema = _with_definitions(_object_form({"messages": {"type": "array", "items": form}}), task.schema)
-    return Request(tuple(turns), max_output_tokens, schema=schema)
-
-
-def pack_keys(schema: Schema) -> tuple[str, str]:
-    """The keys of a message's number and of its records."""
-    return _unused("message", schema), _unused("records", schema)
+    opening, form = _pack_opening(task)
+    pack = Message("user", _numbered([_dated(text, task.schema) for text in texts]))
+    return Request((*opening, pack), max_output_tokens, schema=form)
 
 
 @lru_cache(maxsize=32)
-def _opening(task: Task, listed: bool) -> tuple[Message, ...]:
-    key = _unused("records", task.schema)
+def _opening(task: Task, listed: bool) -> tuple[list[Message], JsonSchema]:
+    """With the reply's schema: the same object for every text, by which a hosted model knows that it has written it."""
+    key = unused_key("records", task.schema)
     shape = (
         f'Each user turn is one message. Reply with JSON only: {{"{key}": [...]}}. {_how_many(task)}'
         if listed
@@ -248,11 +227,24 @@ def _opening(task: Task, listed: bool) -> tuple[Message, ...]:
     turns = [Message("system", _system(task, shape))]
     for example in task.examples:
         bare = example.records[0] if example.records else dict.fromkeys(task.schema.fields)
-        turns += [
-            Message("user", example.text),
-            Message("assistant", _json({key: example.records} if listed else bare)),
-        ]
-    return tuple(turns)
+        turns += Message("user", example.text), Message("assistant", _json({key: example.records} if listed else bare))
+    return turns, _reply_form(key, task.schema.decoding, task.schema) if listed else task.schema.decoding
+
+
+@lru_cache(maxsize=32)
+def _pack_opening(task: Task) -> tuple[list[Message], JsonSchema]:
+    number, records = unused_key(PACK_TAG, task.schema), unused_key("records", task.schema)
+    shape = (
+        f'Each user turn holds numbered messages that have nothing to do with each other. Reply with JSON only: {{"'
+        f'messages": [{{"{number}": 1, "{records}": [...]}}, ...]}}, one entry for every message. {_how_many(task)}'
+    )
+    turns = [Message("system", _system(task, shape))]
+    if task.examples:
+        entries = [{number: place, records: example.records} for place, example in enumerate(task.examples, 1)]
+        turns.append(Message("user", _numbered([example.text for example in task.examples])))
+        turns.append(Message("assistant", _json({"messages": entries})))
+    entry = _object_form({number: {"type": "integer"}, records: _list_form(task.schema.decoding)})
+    return turns, _reply_form("messages", entry, task.schema)
 
 
 def _how_many(task: Task) -> str:
@@ -290,25 +282,21 @@ def _numbered(texts: Sequence[str]) -> str:
     return "\n".join(f"<{PACK_TAG} {number}>\n{text}\n</{PACK_TAG}>" for number, text in enumerate(texts, 1))
 
 
-@lru_cache(maxsize=32)
-def _list_form(schema: Schema) -> JsonSchema:
-    """The same object for every text, by which a hosted model knows that it has written it already."""
-    return _with_definitions(_object_form({_unused("records", schema): _records_form(schema)}), schema)
+def _reply_form(key: str, item: JsonSchema, schema: Schema) -> JsonSchema:
+    """An object that holds one list. The record's definitions go to its top, where their references point."""
+    form = _object_form({key: _list_form(item)})
+    return {**form, "$defs": schema.decoding["$defs"]} if "$defs" in schema.decoding else form
 
 
-def _records_form(schema: Schema) -> JsonSchema:
-    return {"type": "array", "items": {key: value for key, value in schema.decoding.items() if key != "$defs"}}
+def _list_form(item: JsonSchema) -> JsonSchema:
+    return {"type": "array", "items": {key: value for key, value in item.items() if key != "$defs"}}
 
 
 def _object_form(properties: JsonSchema) -> JsonSchema:
     return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
 
-def _with_definitions(form: JsonSchema, schema: Schema) -> JsonSchema:
-    return {**form, "$defs": schema.decoding["$defs"]} if "$defs" in schema.decoding else form
-
-
-def _unused(key: str, schema: Schema) -> str:
+def unused_key(key: str, schema: Schema) -> str:
     """A key that no bare record has, so that a wrapper is never taken for one."""
     while key in schema.fields:
         key += "_"
