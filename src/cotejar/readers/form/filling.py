@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from cotejar.jsoncut.closing import close_json
 from cotejar.model import Reply, Request, Stop, Usage
@@ -32,12 +31,12 @@ from cotejar.readers.form.form import (
     ManyForm,
     Part,
     Series,
-    Span,
     answered,
     overlaps,
 )
-from cotejar.readers.form.search import Choice, Chosen, Words, chances, choose
+from cotejar.readers.form.search import Choice, Words, chances, choose
 from cotejar.readers.remainder import holds_something
+from cotejar.text.folding import Span
 from cotejar.util.values import chance_from, log_odds
 
 Piece = tuple[str, float]
@@ -60,28 +59,28 @@ class _Sheet:
     words: Words
     taken: list[Span]  # where it should take no value from
     lines: list[str] = field(default_factory=list)
-    record: dict[Blank, Chosen] = field(default_factory=dict, init=False)
+    record: dict[Blank, Choice] = field(default_factory=dict, init=False)
     places: list[Span] = field(default_factory=list, init=False)
 
-    def enter(self, blank: Blank, chosen: Chosen) -> None:
+    def enter(self, blank: Blank, chosen: Choice) -> None:
         self.record[blank] = chosen
-        self.places += filter(None, [chosen.choice.place])
+        self.places += filter(None, [chosen.place])
         # A line takes as long to read as to fill in, and one that is known to be empty tells the model little.
-        if not (isinstance(blank, GivenBlank) and chosen.choice.value is None):
-            self.lines.append(f"{blank.label}: {chosen.choice.written}")
+        if not (isinstance(blank, GivenBlank) and chosen.value is None):
+            self.lines.append(f"{blank.label}: {chosen.written}")
 
     async def chance_of(self, question: str | None = None) -> float:
         """That the answer is yes. With no question, that the text has a record."""
         yes = Alternative("yes", True, unstated=1.0 if question else self.profile.record_odds)
         written = self._up_to(question) if question else TEXT_LINE.format(self.shown)
         gate = await self._choose(written, Blank("", "", (yes, Alternative("no", False))))
-        return gate.confidence if gate.choice.value else 1 - gate.confidence
+        return gate.confidence if gate.value else 1 - gate.confidence
 
-    async def read(self, blank: Blank) -> Chosen:
+    async def read(self, blank: Blank) -> Choice:
         """The value that follows `lines`."""
         if isinstance(blank, GivenBlank):
             [given] = blank.options
-            return Chosen(Choice(given.value, given.written, next(iter(given.places), None)), 1.0)
+            return Choice(given.value, given.written, next(iter(given.places), None))
         if isinstance(blank, FreeBlank):
             return await self._worded(blank)
         chosen = await self._choose(self._up_to(f"{blank.label}:"), blank)
@@ -93,7 +92,7 @@ class _Sheet:
         named = await chances(lambda label: self._predict(asked + label), labels, self.words, self.profile)
         return [named.get(label, 0.0) for label in labels]
 
-    async def _worded(self, blank: FreeBlank) -> Chosen:
+    async def _worded(self, blank: FreeBlank) -> Choice:
         """A line in the model's own words. It has the chance of its least likely token, and 0 if it doesn't end."""
         written, likely = b"", [1.0]
         async for token in tokens_after(self.seat, await self.seat.tokens(self._up_to(f"{blank.label}:"))):
@@ -103,45 +102,36 @@ class _Sheet:
                 break
         line, chance = written.partition(b"\n")[0].decode("utf-8", "ignore").strip(), min(likely)
         if line in (NULL, ""):
-            return Chosen(Choice(None, NULL), chance)
+            return Choice(None, NULL, confidence=chance)
         if blank.is_number and (number := _NUMBER.fullmatch(line)):
-            return Chosen(Choice(float(line) if number[1] else int(line), line), chance)
+            return Choice(float(line) if number[1] else int(line), line, confidence=chance)
         # Words have many right orders, so the chance of these says nothing.
-        return Chosen(Choice(line, line), 1.0 if chance else 0.0)
+        return Choice(line, line, confidence=1.0 if chance else 0.0)
 
-    async def _dated(self, blank: DateBlank, copied: Chosen) -> Chosen:
+    async def _dated(self, blank: DateBlank, copied: Choice) -> Choice:
         """Words that are no date stay as they are, for the checks to refuse."""
-        if not (place := copied.choice.place):
-            return copied
-        touched = {one: sum(overlaps(at, [place]) for at in one.places) for one in blank.readings}
-        most = max(touched.values(), default=0)
-        if not most:
+        places = [copied.place] if copied.place else []
+        touched = {one: sum(overlaps(at, places) for at in one.places) for one in blank.readings}
+        if not (most := max(touched.values(), default=0)):
             return copied
         readings, confidence = [one for one, count in touched.items() if count == most], copied.confidence
         for turn, question in enumerate(blank.questions):
-            options = tuple(
-                Alternative(word, word) for word in dict.fromkeys(one.written.split()[turn] for one in readings)
-            )
-            asked = self._up_to(f"{blank.label}: {copied.choice.written}\n{blank.label} {question}:")
-            meant = await self._choose(asked, Blank("", "", options))
-            readings = [one for one in readings if one.written.split()[turn] == meant.choice.value]
+            words = dict.fromkeys(one.written.split()[turn] for one in readings)
+            asked = self._up_to(f"{blank.label}: {copied.written}\n{blank.label} {question}:")
+            meant = await self._choose(asked, Blank("", "", tuple(Alternative(word, word) for word in words)))
+            readings = [one for one in readings if one.written.split()[turn] == meant.value]
             confidence = min(confidence, meant.confidence)
-        return Chosen(replace(copied.choice, value=readings[0].value), confidence)
+        return replace(copied, value=readings[0].value, confidence=confidence)
 
     def _up_to(self, question: str) -> str:
         return "\n".join([answered(TEXT_LINE.format(self.shown), True), *self.lines, question])
 
-    async def _choose(self, written: str, blank: Blank) -> Chosen:
+    async def _choose(self, written: str, blank: Blank) -> Choice:
         taken = self.taken + self.places
         return await choose(lambda value: self._predict(written + value), blank, self.words, taken, self.profile)
 
     async def _predict(self, written: str) -> list[tuple[bytes, float]]:
         return [(token.piece, token.chance) for token in await self.seat.after(await self.seat.tokens(written))]
-
-
-class _Item(NamedTuple):
-    text: str
-    places: list[Span]
 
 
 async def fill(batch: Batch, request: Request, form: Form, profile: Profile) -> Reply:
@@ -162,9 +152,8 @@ async def fill(batch: Batch, request: Request, form: Form, profile: Profile) -> 
             if seat.steps >= request.max_output_tokens and written.endswith(", ") and _is_flat(form):
                 stop = Stop.LENGTH
                 break
-    return Reply(
-        "".join(written for written, _ in pieces), stop, Usage(1, seat.longest_prompt, seat.steps), tuple(pieces)
-    )
+    usage = Usage(1, seat.longest_prompt, seat.steps)
+    return Reply("".join(written for written, _ in pieces), stop, usage, tuple(pieces))
 
 
 def _is_flat(form: Form) -> bool:
@@ -198,7 +187,7 @@ async def _lacks_a_required_value(sheet: _Sheet, form: Form) -> bool:
     for blank in form.blanks:
         if not (isinstance(blank, Blank) and blank.required) or any(type(one.value) is bool for one in blank.options):
             break
-        if (await _settle(sheet, blank)).choice.value is None:
+        if (await _settle(sheet, blank)).value is None:
             return True
     return False
 
@@ -219,7 +208,8 @@ async def _members(sheet: _Sheet, parts: Sequence[Part]) -> list[Piece]:
 async def _items(sheet: _Sheet, series: Series, first_chance: float | None = None) -> list[Piece]:
     """`first_chance` is that of a first item, where the model has been asked already."""
     pieces: list[Piece] = []
-    earlier: list[_Item] = []
+    earlier: list[str] = []  # the items, as JSON
+    seen: list[Span] = []
     # Items may share words with each other, as two orders do their customer, but not with the record around them.
     around = sheet.taken + sheet.places
     while True:
@@ -230,12 +220,18 @@ async def _items(sheet: _Sheet, series: Series, first_chance: float | None = Non
             break
         inner = replace(sheet, taken=around, lines=sheet.lines + ([] if known else [answered(question, True)]))
         its_pieces = await _value(inner, series.item)
-        item = _Item("".join(text for text, _ in its_pieces), inner.places)
+        item = "".join(text for text, _ in its_pieces)
+        # It needs words of its own, or where it has none at all, a value of its own.
+        if inner.places:
+            is_new = not all(overlaps(place, seen) for place in inner.places)
+        else:
+            is_new = item not in earlier and holds_something(json.loads(item))
         # The list then ends against the model's word, and is as doubtful as that word was sure.
-        if not _is_new(item, earlier):
+        if not is_new:
             break
         pieces += [(", " if earlier else "[", chance), *its_pieces]
         earlier.append(item)
+        seen += inner.places
         sheet.lines = inner.lines
         sheet.places += inner.places
     sheet.lines.append(answered(question, False))
@@ -248,13 +244,13 @@ async def _value(sheet: _Sheet, part: Part) -> list[Piece]:
     if isinstance(part, Group):
         return await _record(sheet, part)
     chosen = await _settle(sheet, part)
-    return [(json.dumps(chosen.choice.value, ensure_ascii=False), chosen.confidence)]
+    return [(json.dumps(chosen.value, ensure_ascii=False), chosen.confidence)]
 
 
-async def _settle(sheet: _Sheet, blank: Blank) -> Chosen:
+async def _settle(sheet: _Sheet, blank: Blank) -> Choice:
     if blank not in sheet.record:
         chosen = await sheet.read(blank)
-        is_flag = blank.required and isinstance(chosen.choice.value, bool)
+        is_flag = blank.required and isinstance(chosen.value, bool)
         sheet.enter(blank, await _weigh_flag(sheet, blank, chosen) if is_flag else chosen)
     return sheet.record[blank]
 
@@ -271,15 +267,7 @@ async def _record(sheet: _Sheet, group: Group) -> list[Piece]:
     return [("{" + text, min(chance, confidence)), *rest]
 
 
-def _is_new(item: _Item, earlier: Sequence[_Item]) -> bool:
-    """It has words of its own, or where it has none at all, a value of its own."""
-    if item.places:
-        seen = [place for one in earlier for place in one.places]
-        return not all(overlaps(place, seen) for place in item.places)
-    return holds_something(json.loads(item.text)) and all(item.text != one.text for one in earlier)
-
-
-async def _weigh_flag(sheet: _Sheet, blank: Blank, chosen: Chosen) -> Chosen:
+async def _weigh_flag(sheet: _Sheet, blank: Blank, chosen: Choice) -> Choice:
     """A small model leans to false, unless a text uses its examples' very words.
 
     The record's values alone mention no flag, so its answer for those shows how far it leans.
@@ -291,13 +279,13 @@ async def _weigh_flag(sheet: _Sheet, blank: Blank, chosen: Chosen) -> Chosen:
         unmentioned = await replace(sheet, shown=bare).read(unplaced)
         leaning = min(0.0, _odds_of_true(unmentioned) + profile.fair_leaning)
         odds = _odds_of_true(chosen) - profile.leaning_removed * leaning
-        chosen = Chosen(Choice(odds > 0, json.dumps(odds > 0)), chance_from(profile.flag_boldness * abs(odds)))
+        chosen = Choice(odds > 0, json.dumps(odds > 0), confidence=chance_from(profile.flag_boldness * abs(odds)))
     # False is what a text says by saying nothing, so it needs less support.
-    return chosen if chosen.choice.value else replace(chosen, confidence=(1 + chosen.confidence) / 2)
+    return chosen if chosen.value else replace(chosen, confidence=(1 + chosen.confidence) / 2)
 
 
-def _odds_of_true(flag: Chosen) -> float:
-    return log_odds(flag.confidence) * (1 if flag.choice.value else -1)
+def _odds_of_true(flag: Choice) -> float:
+    return log_odds(flag.confidence) * (1 if flag.value else -1)
 
 
 async def _reassign(sheet: _Sheet, blanks: Sequence[Blank]) -> None:
@@ -309,16 +297,16 @@ async def _reassign(sheet: _Sheet, blanks: Sequence[Blank]) -> None:
     copying = [blank for blank in blanks if type(blank) is Blank and blank.copies]
     for turn, blank in enumerate(copying):
         chosen = record[blank]
-        rivals = [later for later in copying[turn + 1 :] if record[later].choice.value is None]
-        if not rivals or blank.required or not chosen.choice.place or chosen.confidence >= profile.sure_of_field:
+        rivals = [later for later in copying[turn + 1 :] if record[later].value is None]
+        if not rivals or blank.required or not chosen.place or chosen.confidence >= profile.sure_of_field:
             continue
-        own, *others = await sheet.whose(chosen.choice.written, [blank, *rivals])
+        own, *others = await sheet.whose(chosen.written, [blank, *rivals])
         own = (own + _UNNAMED) * (chosen.confidence / (1 - chosen.confidence)) ** profile.first_word
         share = max(own, *others) / (own + sum(others))
         if own >= max(others):
             record[blank] = replace(chosen, confidence=min(chosen.confidence, share))
         else:
-            record[blank] = Chosen(Choice(None, NULL), share)
+            record[blank] = Choice(None, NULL, confidence=share)
             record[rivals[others.index(max(others))]] = replace(chosen, confidence=share)
 
 
@@ -330,7 +318,7 @@ async def _read_the_rest(first: _Sheet, form: Form) -> Piece:
     quoting = [blank for blank in blanks if blank.quotes]
     counts = [blank for blank in quoting if blank.required and not blank.copies]
     has_its_counts = all(any(overlaps(at, unused) for one in blank.options for at in one.places) for blank in counts)
-    has_gaps = any(first.record[blank].choice.value is None for blank in quoting)
+    has_gaps = any(first.record[blank].value is None for blank in quoting)
     if not (used and unused and quoting and (has_its_counts or has_gaps)):
         return _END
 
@@ -344,18 +332,18 @@ async def _read_the_rest(first: _Sheet, form: Form) -> Piece:
         return _END
     for blank in blanks[: blanks.index(quoting[-1]) + 1]:
         second.enter(blank, await second.read(blank))
-    stated = {blank: at for blank in quoting if (at := second.record[blank].choice.place) and overlaps(at, unused)}
+    stated = {blank: at for blank in quoting if (at := second.record[blank].place) and overlaps(at, unused)}
     opens_a_clause = any(start == clause[0] for start, _ in stated.values() for clause in unused)
     if (looks_like_record or opens_a_clause) and _is_another(first, second, stated):
-        another = {blank.name: chosen.choice.value for blank, chosen in second.record.items()}
+        another = {blank.name: chosen.value for blank, chosen in second.record.items()}
         return f", {json.dumps(another, ensure_ascii=False)}]", 1.0
-    missed = [second.record[blank].confidence for blank in stated if first.record[blank].choice.value is None]
+    missed = [second.record[blank].confidence for blank in stated if first.record[blank].value is None]
     return "]", 1 - max(missed, default=0.0) * looks_like_record
 
 
 def _is_another(first: _Sheet, second: _Sheet, stated: dict[Blank, Span]) -> bool:
     """Records of one text give their values in one order: "3 tizas, 2 gomas", but not "3 tizas, aula 12"."""
-    again = {blank: at for blank in stated if (at := first.record[blank].choice.place)}
+    again = {blank: at for blank in stated if (at := first.record[blank].place)}
     return (
         bool(again)
         and all(blank in stated for blank in first.record if blank.required and blank.quotes)

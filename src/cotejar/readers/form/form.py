@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cotejar.model import Reply, Request
+from cotejar.text.folding import Span
 
 if TYPE_CHECKING:
     from cotejar.models.embedded.batch import Batch
     from cotejar.models.embedded.profile import Profile
 
-Span = tuple[int, int]
 Scalar = str | int | float | bool | None
 
 # How a form is written, in its examples and for the text at hand.

@@ -19,8 +19,8 @@ from cotejar.text.source import Source
 SlotKind = Literal["choice", "flag", "number", "text", "date", "free", "record", "list"]
 
 # The order of asking. What is sure to be there goes first, and takes its words out of the way of what may not be.
-_NEEDED_TURNS = {"choice": 0, "date": 1, "number": 2, "text": 3}
 _OTHER_TURNS = {"record": 4, "list": 4, "date": 5, "text": 6, "number": 7, "choice": 8, "flag": 9, "free": 10}
+_NEEDED_TURNS = _OTHER_TURNS | {"choice": 0, "date": 1, "number": 2, "text": 3}
 
 _KINDS = {"number": "A number.", "flag": "true or false.", "list": "A list.", "free": "One line in your own words."}
 _MOMENTS = {"date": "A day.", "time": "A time of day.", "date-time": "A day and its time."}
@@ -58,9 +58,7 @@ def slots_of(schema: Schema, path: Path = (), shape: JsonSchema | None = None) -
     if "properties" not in (shape := schema.decoding if shape is None else shape):
         raise NoForm
     slots = (_slot(schema, (*path, name), one) for name, one in shape["properties"].items())
-    return tuple(
-        sorted(slots, key=lambda slot: (_OTHER_TURNS | _NEEDED_TURNS if slot.is_needed else _OTHER_TURNS)[slot.kind])
-    )
+    return tuple(sorted(slots, key=lambda slot: (_NEEDED_TURNS if slot.is_needed else _OTHER_TURNS)[slot.kind]))
 
 
 def every(slots: tuple[Slot, ...]) -> Iterator[Slot]:
@@ -91,10 +89,10 @@ def _slot(schema: Schema, path: Path, shape: JsonSchema) -> Slot:
 
 
 def _kind(field: Field) -> SlotKind:
-    if field.choices is not None and all(isinstance(choice, str | int | float) for choice in field.choices):
-        return "flag" if field.kinds == {"boolean"} else "choice"
     if field.kinds == {"boolean"}:
         return "flag"
+    if field.choices is not None and all(isinstance(choice, str | int | float) for choice in field.choices):
+        return "choice"
     if not (field.kinds == {"string"} or is_number(field)):
         raise NoForm
     if field.derived or (field.format == "duration" and not is_number(field)):
@@ -119,9 +117,8 @@ def _turns(task: Task) -> tuple[Message, Message]:
 
 
 def _heading(task: Task, slots: tuple[Slot, ...]) -> str:
-    about = " ".join(
-        f"{task.schema.json[key]}".rstrip(".") + "." for key in ("title", "description") if key in task.schema.json
-    )
+    schema = task.schema.json
+    about = " ".join(f"{schema[key]}".rstrip(".") + "." for key in ("title", "description") if key in schema)
     meanings: dict[str, list[str]] = {}
     for slot in every(slots):  # a list shares its line with its item
         meanings.setdefault(slot.label, []).extend(filter(None, [slot.field.description, _described(slot)]))
@@ -165,7 +162,7 @@ def _lines(slot: Slot, value: Any, source: Source) -> Iterator[str]:
         for inner in slot.inner if value or slot.is_needed else ():
             yield from _lines(inner, (value or {}).get(inner.name), source)
     else:
-        yield f"{slot.label}: {written(value) if value is None else _as_in_text(slot, value, source)}"
+        yield f"{slot.label}: {NULL if value is None else _as_in_text(slot, value, source)}"
 
 
 def _as_in_text(slot: Slot, value: Any, source: Source) -> str:

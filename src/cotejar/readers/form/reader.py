@@ -6,23 +6,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import time, timedelta, timezone
 from functools import lru_cache
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 from cotejar.checks.decide import Reading
 from cotejar.checks.draft import ground
 from cotejar.jsoncut.continuation import ask_json
-from cotejar.lang import Lexicon
 from cotejar.ledger.crashes import marked
 from cotejar.model import Message, Model, Reply, Request
 from cotejar.readers.form import form
-from cotejar.readers.form.form import NULL, Alternative, Blank, Part, Scalar, Span
+from cotejar.readers.form.form import NULL, Alternative, Blank, Part, Scalar
 from cotejar.readers.form.prompt import NoForm, Slot, every, is_number, opening, slots_of, spaced, written
 from cotejar.readers.model import STEP, ModelReader
 from cotejar.readers.remainder import Remainder
 from cotejar.schema.shapes import Path
 from cotejar.task import Task
-from cotejar.text.folding import Match
+from cotejar.text.folding import Match, Span
 from cotejar.text.message import Text
 from cotejar.text.source import Source
 from cotejar.text.times import WrittenTime
@@ -79,7 +78,9 @@ def form_request(task: Task, text: Text, max_output_tokens: int, rest: Remainder
         # The examples stay whole, since the model reads them once for all the texts.
         parts = tuple(_narrowed(part, slot, rest, task, dated) for part, slot in zip(parts, slots, strict=True))
     words = tuple(word.span() for word in _WORD.finditer(lines))
-    whole = (form.ManyForm if task.many else form.Form)(parts, words, tuple(_clauses(lines, dated.lexicon)))
+    breaks = (mark.end() for mark in dated.lexicon.regex(_CLAUSE_BREAK, re.IGNORECASE).finditer(lines))
+    clauses = tuple(pairwise(sorted({0, *breaks, len(lines)})))
+    whole = (form.ManyForm if task.many else form.Form)(parts, words, clauses)
     return Request((*turns, Message("user", source.text)), max_output_tokens, form=whole)
 
 
@@ -203,7 +204,7 @@ def _places(choice: str, source: Source) -> tuple[Span, ...]:
     places: list[Span] = []
     # "A" or "M" would find any article or initial.
     while len(choice) > 1 and len(places) < _MOST_PLACES and (match := source.find_text(choice)):
-        places.append((match.start, match.end))
+        places.append(match.span)
         source = Source(source.text[: match.start] + "|" * (match.end - match.start) + source.text[match.end :])
     return tuple(places)
 
@@ -212,16 +213,7 @@ def _flag_places(task: Task, slot: Slot, flag: bool, source: Source) -> tuple[Sp
     record: object = flag
     for step in reversed(slot.path):
         record = {step: record} if isinstance(step, str) else [record]
-    return tuple((match.start, match.end) for match in ground(record, task.schema, source).found.values())
-
-
-def _clauses(text: str, lexicon: Lexicon) -> Iterator[Span]:
-    start = 0
-    for mark in lexicon.regex(_CLAUSE_BREAK, re.IGNORECASE).finditer(text):
-        yield start, mark.end()
-        start = mark.end()
-    if start < len(text):
-        yield start, len(text)
+    return tuple(match.span for match in ground(record, task.schema, source).found.values())
 
 
 def _paths(value: object, path: Path) -> Iterator[Path]:

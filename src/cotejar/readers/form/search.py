@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from cotejar.models.embedded.profile import Profile
-from cotejar.readers.form.form import Alternative, Blank, Scalar, Span, overlaps
+from cotejar.readers.form.form import Alternative, Blank, Scalar, overlaps
+from cotejar.text.folding import Span
 
 # The likely next tokens after what is written so far, each with its probability.
 Predict = Callable[[str], Awaitable[list[tuple[bytes, float]]]]
@@ -57,12 +58,7 @@ class Choice:
     value: Scalar
     written: str
     place: Span | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Chosen:
-    choice: Choice
-    confidence: float
+    confidence: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +71,11 @@ class _Path:
     lead_in: bytes = b""
 
 
-async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span], profile: Profile) -> Chosen:
+async def choose(predict: Predict, blank: Blank, words: Words, taken: list[Span], profile: Profile) -> Choice:
     """Best first, so that only as many tokens are read as it takes for one value to be ahead of all the rest."""
     search = _Search(blank, words, taken, profile)
     if len(blank.options) == 1 and not blank.copies:
-        return Chosen(search.choice(blank.options[0]), 1.0)
+        return search.choice(blank.options[0])
     await search.run(predict, lambda: max([_NEGLIGIBLE, *search.weights.values()]))
     return search.result()
 
@@ -123,15 +119,15 @@ class _Search:
             else:
                 self.weights[step[0]] += probability * chance * step[1]
 
-    def result(self) -> Chosen:
+    def result(self) -> Choice:
         if not self.weights:  # the last option is the one that claims nothing
-            return Chosen(self.choice(self._blank.options[-1]), _NEGLIGIBLE)
+            return replace(self.choice(self._blank.options[-1]), confidence=_NEGLIGIBLE)
         best = max(self.weights, key=self.weights.__getitem__)
         rivals = [(weight, [one.place] if one.place else []) for one, weight in self.weights.items() if one != best]
         rivals += [(self._weight_at_best(path), self._places(path)) for path in self._paths if not path.lead_in]
         other_cut = self._profile.other_cut
         doubt = sum(weight * (other_cut if best.place and overlaps(best.place, at) else 1) for weight, at in rivals)
-        return Chosen(best, max(self.weights[best] / (self.weights[best] + doubt), _NEGLIGIBLE))
+        return replace(best, confidence=max(self.weights[best] / (self.weights[best] + doubt), _NEGLIGIBLE))
 
     def choice(self, option: Alternative) -> Choice:
         """A value may have several spellings, of which the first is the one written."""
