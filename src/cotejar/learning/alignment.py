@@ -49,6 +49,7 @@ _NAMED = 0.9
 _USES_OF_A_CHOICE, _COME_BACK = 2, 0.8
 _MOST_CHOICES = 300
 _SHARED = 0.8
+_KINDS_OF_FORMAT: dict[str | None, list[SlotKind]] = {"date": ["date"], "time": ["time"], "date-time": ["date", "time"]}
 _AFTER_MINUTES = re.compile(r"\d\d:\d\d(:\d\d)?(?:\.\d+)?(.*)")
 _USES_OF_A_SPELLING = 2
 _WORDS_OR_A_SIGN, _ABBREVIATION = re.compile(r"(?:[^\W\d_]| )+|\W"), re.compile("[A-Z]{1,4}")
@@ -127,7 +128,7 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
     options = field.choices or ((False, True) if field.kinds == {"boolean"} else None)
     if options is None and not field.derived:
         default = next(iter(field.defaults), None)
-        kinds = _kinds_of([use.value for use in uses]) if uses else _declared_kinds(field)
+        kinds = _kinds_of(field, [use.value for use in uses])
         if not uses or _share_stated([use for use in uses if use.value != default] or uses, kinds[0]) >= _STATED:
             plan.slots += [
                 SpanSlot(pattern, kind, shared, default=default, suffix=_suffix(uses, kind)) for kind in kinds
@@ -154,21 +155,13 @@ def _plan_field(plan: Plan, pattern: Pattern, uses: list[_Filled], schema: Schem
     return None
 
 
-def _kinds_of(values: list[Any]) -> tuple[SlotKind, ...]:
-    def mostly(kind: SlotKind) -> bool:
-        return 2 * sum(part_of(value, kind) is not None for value in values) > len(values)
-
-    kinds: tuple[SlotKind, ...] = ("number", "date", "time")
-    return tuple(filter(mostly, kinds)) or ("text",)
-
-
-def _declared_kinds(field: Field) -> tuple[SlotKind, ...]:
-    formats: dict[str | None, tuple[SlotKind, ...]] = {
-        "date": ("date",),
-        "time": ("time",),
-        "date-time": ("date", "time"),
-    }
-    return formats.get(field.format, ("text",) if "string" in field.kinds else ("number",))
+def _kinds_of(field: Field, values: list[Any]) -> list[SlotKind]:
+    """Those of most of its values or, with no values, those that the schema declares."""
+    if not values:
+        return _KINDS_OF_FORMAT.get(field.format, ["text"] if "string" in field.kinds else ["number"])
+    kinds: list[SlotKind] = ["number", "date", "time"]
+    usual = [kind for kind in kinds if 2 * sum(part_of(value, kind) is not None for value in values) > len(values)]
+    return usual or ["text"]
 
 
 def _share_stated(uses: list[_Filled], kind: SlotKind) -> float:
@@ -343,17 +336,14 @@ class Placement:
             if one.path[: len(path)] == path:
                 groups[int(one.path[len(path)])].append(tag)
         order = sorted(groups, key=lambda at: min(groups[at])) if len(values) > 1 else [0]
-        inner = {pattern[: pattern.index(None, len(item)) + 1] for pattern in self._asked_under(item)}
+        asked = (question.pattern for question in self._plan.questions if question.pattern[: len(item)] == item)
+        inner = {pattern[: pattern.index(None, len(item)) + 1] for pattern in asked if None in pattern[len(item) :]}
         for at, own in zip(order, stretches([groups[at] for at in order], around, self.page), strict=False):
             yield item, values[at], own, around
             for below in sorted(inner, key=str):
                 steps = tuple(step for step in below[len(item) :] if step is not None)
                 if isinstance(listed := value_in(values[at], steps), list) and listed:
                     yield from self._items(below, (*path, at, *steps), listed, own)
-
-    def _asked_under(self, item: Pattern) -> Iterator[Pattern]:
-        patterns = (question.pattern for question in self._plan.questions)
-        return (pattern for pattern in patterns if pattern[: len(item)] == item and None in pattern[len(item) :])
 
 
 def learn_habits(plan: Plan, placements: Sequence[Placement]) -> None:

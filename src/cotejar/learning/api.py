@@ -19,7 +19,7 @@ from cotejar.labels.answers import Answers
 from cotejar.learning.teach import OnStep, teach
 from cotejar.ledger.database import Database
 from cotejar.messages import tr
-from cotejar.options import SheetOptions, ledger_path, taken
+from cotejar.options import FilePath, SheetOptions, ledger_path, taken
 from cotejar.readers.learnt.reader import Reader
 from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
@@ -29,7 +29,6 @@ from cotejar.task import Task, make_task
 
 log = logging.getLogger(__name__)
 
-FilePath: TypeAlias = str | os.PathLike[str]
 Labels: TypeAlias = FilePath | Iterable[FilePath | Label | Mapping[str, Any] | tuple[str, Any]]
 
 # Without --many, a text with several answers is a slip up to this share, and past it a forgotten option.
@@ -111,10 +110,10 @@ def has_many(labels: Sequence[Label]) -> bool:
 
 def describe_suspect(suspect: Mapping[str, Any]) -> str:
     """Why a label looks wrong."""
+    if suspect["field"] is None and suspect["label"]:
+        return tr("the text looks as if it held no record")
     if suspect["field"] is None:
-        return (
-            tr("the text looks as if it held no record") if suspect["label"] else tr("the text seems to hold a record")
-        )
+        return tr("the text seems to hold a record")
     label, draft = (as_text(suspect[name]) or "-" for name in ("label", "draft"))
     message = tr("{field} is {label}, but the text reads like {draft}")
     return message.format(field=suspect["field"], label=label, draft=draft)

@@ -118,18 +118,13 @@ class Validation:
 
     def __init__(self, trials: Sequence[Trial], labels: Sequence[Label], plan: Plan, task: Task) -> None:
         self._trials, self._labels, self._plan, self._task = trials, labels, plan, task
-        self._labelled = Counter(
-            name
-            for label in labels
-            for name, _ in {
-                (name_of(pattern), path[0])
-                for pattern, path, value in filled_in(label, task.schema)
-                if not isinstance(value, list)
-            }
-        )
-        records, none = (
-            [one.guess.strangeness for one in trials if bool(one.label.records) == held] for held in (1, 0)
-        )
+        # How many records fill each field.
+        self._labelled: Counter[str] = Counter()
+        for label in labels:
+            scalars = (one for one in filled_in(label, task.schema) if not isinstance(one[2], list))
+            self._labelled.update(name for name, _ in {(name_of(pattern), path[0]) for pattern, path, _ in scalars})
+        records = [one.guess.strangeness for one in trials if one.label.records]
+        none = [one.guess.strangeness for one in trials if not one.label.records]
         self.limits = Limits.of(records, none) if len(records) >= LEAST_RECORDS else Limits()
         self._passing = [trial for trial in trials if trial.passed.right]
         scales = Scales(of_fields=self._field_scales())
@@ -200,24 +195,22 @@ class Validation:
 
     def report(self, threshold: float, half: Sequence[Trial]) -> Report:
         trials, task, plan, labelled, labels = self._trials, self._task, self._plan, self._labelled, self._labels
-        sure = [
-            one for one in trials if self._confidence(one) >= threshold and not (plan.unlearnt and one.guess.records)
-        ]
+        confident = (one for one in trials if self._confidence(one) >= threshold)
+        sure = [one for one in confident if not (plan.unlearnt and one.guess.records)]
+        settled = [one for one in sure if one.is_clean or not one.guess.records]
         choices = {name_of(one.pattern): len(one.options) for one in plan.questions[1:]}
         never = [name for name in task.schema.fields if name not in {one.partition(".")[0] for one in labelled}]
-        order = list(task.schema.fields)
-        names = sorted([*labelled, *never], key=lambda name: (order.index(_top(name, order)), name))
+        names = sorted([*labelled, *never], key=lambda name: (_place_among(task.schema.fields, name), name))
         drafted = Counter(error.field for trial in trials for error in trial.drafted.errors)
         saved = Counter(error.field for trial in sure for error in trial.passed.errors)
         return Report(
             labels=len(labels),
             records=sum(len(trial.label.records) for trial in trials),
             threshold=threshold,
-            settled=_stood_for(one for one in sure if one.is_clean or not one.guess.records)
-            / max(_stood_for(trials), 1),
+            settled=_stood_for(settled) / max(_stood_for(trials), 1),
             saved=sum(len(trial.passed.right) for trial in sure),
             wrong=sum(trial.passed.right.count(False) for trial in sure),
-            missed=sum(trial.passed.missed for trial in sure if trial.is_clean or not trial.guess.records),
+            missed=sum(trial.passed.missed for trial in settled),
             right_drafts=sum(sum(trial.drafted.right) for trial in trials),
             right_drafts_with_half=sum(sum(trial.drafted.right) for trial in half) if half else None,
             too_few_labels=threshold == _NEVER,
@@ -246,8 +239,9 @@ def _stood_for(trials: Iterable[Trial]) -> float:
     return sum(trial.label.stands_for for trial in trials)
 
 
-def _top(name: str, fields: Sequence[str]) -> str:
-    return next(field for field in fields if f"{name}.".startswith(f"{field}."))
+def _place_among(fields: Iterable[str], name: str) -> int:
+    """Of the field that has this name, or holds what has it."""
+    return next(at for at, field in enumerate(fields) if f"{name}.".startswith(f"{field}."))
 
 
 def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, float] = (1, 0)) -> Scale:

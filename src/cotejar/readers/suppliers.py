@@ -8,7 +8,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from cotejar.checks.draft import Draft
 from cotejar.checks.figures import WORDS, company_key
@@ -18,6 +19,7 @@ from cotejar.schema.schema import Field, Schema
 from cotejar.text.folding import Match, Span, fold
 from cotejar.text.source import Source
 from cotejar.text.topics import name_words
+from cotejar.util.values import json_number
 
 if TYPE_CHECKING:
     from cotejar.readers.learnt.decoding import Guess
@@ -31,12 +33,6 @@ _LIKENESS = 70
 # Where no cell is, so many of the first stand for it together.
 _HEADING_CELLS = 3
 _SURE_OF_THE_NAME = 0.99
-
-
-class Recalled(NamedTuple):
-    value: Any
-    span: Span
-    chance: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,22 +71,22 @@ class Suppliers:
                 known.append(Supplier(name, len(group), marks, _places(group, schema, named_in)))
         return cls(named_in, known)
 
-    def recall(self, source: Source) -> dict[str, Recalled]:
-        """By field. Nothing unless the text is of just one known supplier."""
+    def _recall(self, source: Source) -> dict[str, tuple[Any, Span, float]]:
+        """By field: a value, its place and its chance. Nothing unless the text is of just one known supplier."""
         if not (found := self._find(source)):
             return {}
         supplier, span = found
-        recalled = {self.named_in: Recalled(supplier.name, span, _SURE_OF_THE_NAME)}
+        recalled = {self.named_in: (supplier.name, span, _SURE_OF_THE_NAME)}
         for name, (kind, places) in supplier.places.items():
-            figures = _figures(source, kind)
+            figures = source.side(_FIGURES[kind])
             values = {value: span for place in places for value, span in figures.get(place, {}).items()}
             if len(values) == 1:
-                recalled[name] = Recalled(*values.popitem(), 1 - 0.2 / supplier.documents)
+                recalled[name] = (*values.popitem(), 1 - 0.2 / supplier.documents)
         return recalled
 
     def amend(self, guess: "Guess", source: Source) -> "Guess":
         """The guess with what is recalled. Where the two differ, the surer stays, and is doubted by the other."""
-        if len(guess.records) != 1 or not (recalled := self.recall(source)):
+        if len(guess.records) != 1 or not (recalled := self._recall(source)):
             return guess
         record, chances, places = dict(guess.records[0]), dict(guess.chances), dict(guess.places)
         for name, (value, span, chance) in recalled.items():
@@ -146,11 +142,8 @@ def _marks(name: str, own: list[str], documents: int) -> list[str]:
     key = company_key(name)
     # A ledger may put a surname first, or leave words out.
     words = [word for word in map(compact, fold(name).split()) if word in key]
-    if alike := [
-        cell
-        for cell in own
-        if ratio(key, cell) >= _LIKENESS or (len(key) > 3 and all(word in cell for word in words or [key]))
-    ]:
+    holding = [cell for cell in own if len(key) > 3 and all(word in cell for word in words or [key])]
+    if alike := [cell for cell in own if cell in holding or ratio(key, cell) >= _LIKENESS]:
         return [max(alike, key=lambda cell: ratio(key, cell))]
     # In a single document, digits may be its own number or date, and any line may be there by chance.
     heading = [cell for cell in own if documents > 1 or cell.isalpha()][:_HEADING_CELLS]
@@ -165,7 +158,7 @@ def _places(labels: Sequence[Label], schema: Schema, named_in: str) -> dict[str,
         right, wrong = Counter[str](), set[str]()
         for label, source in zip(labels, sources, strict=True):
             if name in label.records[0] or name in label.fields:
-                for place, values in _figures(source, kind).items():
+                for place, values in source.side(_FIGURES[kind]).items():
                     if [*values] == [label.records[0].get(name)]:
                         right[place] += 1
                     elif label.records[0].get(name) not in values:
@@ -183,42 +176,33 @@ def _kind(described: Field) -> str | None:
     return None if described.kinds != {"string"} else "date" if described.format == "date" else "code"
 
 
-def _figures(source: Source, kind: str) -> dict[str, dict[Any, Span]]:
+def _figures(kind: str, source: Source) -> dict[str, dict[Any, Span]]:
     """By place, the values that stand there."""
-    return source.side(_Figures).of(kind)
+    found: defaultdict[str, dict[Any, Span]] = defaultdict(dict)
+    ranks: defaultdict[tuple[int, str], dict[int, int]] = defaultdict(dict)
+    for start, end, value in _written(kind, source):
+        line, lead = _lead(source.text, start)
+        rank = ranks[line, lead].setdefault(start, len(ranks[line, lead]))
+        found[f"{lead} {rank}"].setdefault(value, (start, end))
+    return found
 
 
-class _Figures:
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self._found: dict[str, dict[str, dict[Any, Span]]] = {}
+_FIGURES = {kind: partial(_figures, kind) for kind in ("code", "number", "date")}
 
-    def of(self, kind: str) -> dict[str, dict[Any, Span]]:
-        if kind not in self._found:
-            found = self._found[kind] = defaultdict[str, dict[Any, Span]](dict)
-            ranks: defaultdict[tuple[int, str], dict[int, int]] = defaultdict(dict)
-            for start, end, value in self._written(kind):
-                line, lead = self._lead(start)
-                rank = ranks[line, lead].setdefault(start, len(ranks[line, lead]))
-                found[f"{lead} {rank}"].setdefault(value, (start, end))
-        return self._found[kind]
 
-    def _written(self, kind: str) -> Iterator[tuple[int, int, Any]]:
-        source = self._source
-        if kind == "code":
-            yield from ((*one.span(), one[0]) for one in _CODE.finditer(source.text))
-        elif kind == "number":
-            for start, end, value in source.numbers:
-                yield start, end, int(value) if value == int(value) else float(value)
-        else:
-            yield from ((one.start, one.end, str(day)) for one in source.settled_dates for day in one.readings)
+def _written(kind: str, source: Source) -> Iterator[tuple[int, int, Any]]:
+    if kind == "code":
+        return ((*one.span(), one[0]) for one in _CODE.finditer(source.text))
+    if kind == "number":
+        return ((start, end, json_number(value)) for start, end, value in source.numbers)
+    return ((one.start, one.end, str(day)) for one in source.settled_dates for day in one.readings)
 
-    def _lead(self, start: int) -> tuple[int, str]:
-        """Where its line starts, and the last words before it there or, if there are none, in the line above."""
-        text = self._source.text
-        line = text.rfind("\n", 0, start) + 1
-        for mark, end in (("", start), ("^", max(line - 1, 0))):
-            before = text[max(end - _LEADING_CHARACTERS, 0) : end].rpartition("\n")[2]
-            if words := _LETTERS.findall(fold(before)):
-                return line, mark + " ".join(words[-_LEADING_WORDS:])
-        return line, ""
+
+def _lead(text: str, start: int) -> tuple[int, str]:
+    """Where its line starts, and the last words before it there or, if there are none, in the line above."""
+    line = text.rfind("\n", 0, start) + 1
+    for mark, end in (("", start), ("^", max(line - 1, 0))):
+        before = text[max(end - _LEADING_CHARACTERS, 0) : end].rpartition("\n")[2]
+        if words := _LETTERS.findall(fold(before)):
+            return line, mark + " ".join(words[-_LEADING_WORDS:])
+    return line, ""
