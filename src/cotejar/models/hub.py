@@ -3,14 +3,12 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from platformdirs import user_cache_path
 
 from cotejar.errors import InputError, ModelError
 from cotejar.messages import tr
-
-T = TypeVar("T")
 
 # The default models' commits. Saved readers and stored replies were made with these weights.
 REVISIONS = {
@@ -46,7 +44,7 @@ def gigabytes_held(repository: str) -> float:
     return sum({file.name: file.stat().st_size for file in files if file.exists()}.values()) / 1e9
 
 
-def _from_hub(repository: str, name: str, fetch: Callable[[Any, str | None], T], *, pinned: bool = True) -> T:
+def _from_hub(repository: str, name: str, fetch: Callable[[Any, str | None], Any], *, pinned: bool = True) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub
 

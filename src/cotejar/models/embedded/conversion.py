@@ -39,8 +39,7 @@ _WITHOUT_THINKING = (
 
 
 def convert(folder: Path, target: Path, bits: int = 8) -> None:
-    config, tokenizer, chat = _settings(folder)
-    check_convertible(folder)
+    config, tokenizer, chat = read_settings(folder)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     writer = gguf.GGUFWriter(target, config["model_type"])
     try:
@@ -63,13 +62,13 @@ def convert(folder: Path, target: Path, bits: int = 8) -> None:
         writer.close()
 
 
-def check_convertible(folder: Path) -> None:
-    """Needs only `SOURCE_FILES`, so it can refuse a model before its weights are downloaded."""
-    config, tokenizer, _ = _settings(folder)
+def read_settings(folder: Path) -> list[dict[str, Any]]:
+    """Those in `SOURCE_FILES`. It needs no other, so it can refuse a model before its weights are downloaded."""
+    config, tokenizer, chat = (json.loads((folder / name).read_bytes()) for name in SOURCE_FILES)
     if config.get("rope_scaling") or not _splitting(config, tokenizer):
-        raise InputError(
-            tr("Only SmolLM2 and SmolLM3 are converted from safetensors. For any other, name a GGUF file.")
-        )
+        message = tr("Only SmolLM2 and SmolLM3 are converted from safetensors. For any other, name a GGUF file.")
+        raise InputError(message)
+    return [config, tokenizer, chat]
 
 
 def stored_as(name: str, shape: tuple[int, ...], bits: int, layers: int) -> Kind:
@@ -104,10 +103,6 @@ def quantised(values: NDArray[np.float32], kind: Kind) -> NDArray[np.uint8]:
 def _splitting(config: dict[str, Any], tokenizer: dict[str, Any]) -> str:
     steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])]
     return _SPLITTING.get((config.get("model_type"), *steps), "")
-
-
-def _settings(folder: Path) -> list[dict[str, Any]]:
-    return [json.loads((folder / name).read_bytes()) for name in SOURCE_FILES]
 
 
 def _values(name: str, tensor: LocalTensor, config: dict[str, Any]) -> NDArray[np.float32]:

@@ -67,9 +67,8 @@ class Engine(ABC):
         mark = secrets.token_hex(8)
         marked = [{"role": message.role, "content": f"{mark}{index}."} for index, message in enumerate(messages)]
         first, *parts = re.split(rf"{mark}(\d+)\.", self._rendered(marked))
-        tokens = await self.tokens(
-            first, control=True, opening=not (self.bos_token and first.startswith(self.bos_token))
-        )
+        has_start = self.bos_token and first.startswith(self.bos_token)
+        tokens = await self.tokens(first, control=True, opening=not has_start)
         for index, markup in zip(parts[::2], parts[1::2], strict=True):
             tokens += await self.tokens(messages[int(index)].content) + await self.tokens(markup, control=True)
         return tokens
@@ -82,16 +81,14 @@ class Engine(ABC):
             raise TemplateError(reason)
 
         # As Transformers renders it, for which such templates are written.
-        jinja = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
+        jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
+        jinja.add_extension("jinja2.ext.loopcontrols")
         jinja.globals |= {"raise_exception": refuse, "strftime_now": datetime.now().astimezone().strftime}
         jinja.globals |= {"bos_token": self.bos_token, "eos_token": self.eos_token}
         source = re.sub(r"{%-?\s*(?:end)?generation\s*-?%}", "", self.template or _CHATML)  # marks for training
         try:
-            text = jinja.from_string(source).render(
-                messages=messages, add_generation_prompt=True, enable_thinking=False
-            )
+            template = jinja.from_string(source)
+            text = template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
         except (TemplateError, TypeError) as error:
             raise InputError(tr("The model's chat template can't be used: {error}", error=error)) from None
         # Some templates open a thought whatever they are told.

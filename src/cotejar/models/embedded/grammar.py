@@ -126,7 +126,7 @@ _JSON: dict[str, Expression] = {
 def grammar_after(prefill: str, schema: JsonSchema | None) -> Grammar | None:
     """The rest of a reply that starts with `prefill`: in the schema's shape if that fits, else any JSON, else None."""
     written = prefill.encode("utf-8", "replace")
-    shaped = _Shapes(schema).grammar().after(written) if schema else None
+    shaped = _Shapes(schema).grammar.after(written) if schema else None
     return shaped or Grammar("value", _JSON).after(written.lstrip())
 
 
@@ -136,9 +136,7 @@ class _Shapes:
     def __init__(self, schema: JsonSchema) -> None:
         self._schema = schema
         self._rules = dict(_JSON)
-
-    def grammar(self) -> Grammar:
-        return Grammar(self._shape(self._schema), self._rules)
+        self.grammar = Grammar(self._shape(schema), self._rules)
 
     def _shape(self, node: Any) -> Expression:
         if not isinstance(node, dict):

@@ -87,9 +87,8 @@ def load(weights: Path, threads: int | None) -> "Library | None":
     """Blocks. None where the server has to do it, as for a recurrent model, which can't take tokens back."""
     if not (llama := c_interface()):
         return None
-    if not (
-        model := c_void_p(llama.llama_model_load_from_file(os.fsencode(weights), llama.llama_model_default_params()))
-    ):
+    model = c_void_p(llama.llama_model_load_from_file(os.fsencode(weights), llama.llama_model_default_params()))
+    if not model:
         return None
     if not (llama.llama_model_is_recurrent(model) or llama.llama_model_is_hybrid(model)):
         params = llama.llama_context_default_params()
@@ -121,9 +120,8 @@ class Library(Engine):
     async def tokens(self, text: str, *, control: bool = False, opening: bool = False) -> list[int]:
         spelt = text.encode("utf-8", "replace")
         room = (c_int * (3 * len(spelt) + 8))()  # a space may take three tokens
-        return room[
-            : self._llama.llama_tokenize(self._vocabulary, spelt, len(spelt), room, len(room), opening, control)
-        ]
+        count = self._llama.llama_tokenize(self._vocabulary, spelt, len(spelt), room, len(room), opening, control)
+        return room[:count]
 
     async def last_piece(self, text: str) -> bytes:
         return self._piece((await self.tokens(text))[-1])
@@ -136,11 +134,8 @@ class Library(Engine):
                 at = batch.n_tokens
                 if at == BATCH_TOKENS:
                     raise ValueError("The prompts have more new tokens than a batch holds.")
-                batch.token[at], batch.pos[at], batch.logits[at] = (
-                    prompt[position],
-                    position,
-                    position == len(prompt) - 1,
-                )
+                batch.token[at], batch.pos[at] = prompt[position], position
+                batch.logits[at] = position == len(prompt) - 1
                 batch.n_seq_id[at], batch.seq_id[at][0] = 1, sequence
                 batch.n_tokens += 1
             outputs.append(batch.n_tokens - 1)

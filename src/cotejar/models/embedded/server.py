@@ -6,7 +6,7 @@ import os
 import secrets
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,9 @@ class Server(Engine):
 
     async def restore(self, state: bytes) -> bool:
         try:
-            with suppress(OSError, ModelError):
-                self._state.write_bytes(state)
-                return bool(await self._call("/slots/0?action=restore", filename=self._state.name))
+            self._state.write_bytes(state)
+            return bool(await self._call("/slots/0?action=restore", filename=self._state.name))
+        except (OSError, ModelError):
             return False
         finally:
             self._state.unlink(missing_ok=True)

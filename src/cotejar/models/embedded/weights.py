@@ -154,13 +154,13 @@ def _from_hub(repository: str, file: str) -> Path:
     if (converted := _converted_path(repository)).exists():
         return converted
     files = hub.list_files(repository)
-    if not any(name.endswith(".safetensors") for name in files):
-        file = _choose([name for name in files if name.endswith(".gguf")], f"local:{repository}:FILE.gguf")
-        path = _download_gguf(repository, file)
-        choice.parent.mkdir(parents=True, exist_ok=True)
-        choice.write_text(file, "utf-8")
-        return path
-    return _converted(repository, lambda: _download_source(repository, files))
+    if any(name.endswith(".safetensors") for name in files):
+        return _converted(repository, lambda: _download_source(repository, files))
+    file = _choose([name for name in files if name.endswith(".gguf")], f"local:{repository}:FILE.gguf")
+    path = _download_gguf(repository, file)
+    choice.parent.mkdir(parents=True, exist_ok=True)
+    choice.write_text(file, "utf-8")
+    return path
 
 
 def _choose(files: list[str], how_to_name: str) -> str:
@@ -211,11 +211,11 @@ def _download_builtin(model: Builtin) -> Path:
 
 
 def _download_source(repository: str, files: list[str]) -> Path:
-    from cotejar.models.embedded.conversion import SOURCE_FILES, check_convertible
+    from cotejar.models.embedded.conversion import SOURCE_FILES, read_settings
 
     for name in SOURCE_FILES:
         folder = hub.download(repository, name).parent
-    check_convertible(folder)
+    read_settings(folder)
     for name in files:
         if name.endswith(".safetensors") and "/" not in name:
             hub.download(repository, name)

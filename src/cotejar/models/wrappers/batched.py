@@ -240,10 +240,8 @@ class Batched:
 
     async def _find(self, batch: sqlite3.Row) -> str | None:
         known = self._batches.provider_ids()
-        async for id in self._api.find(batch["id"], batch["created"], batch["size"]):
-            if id not in known:
-                return id
-        return None
+        candidates = self._api.find(batch["id"], batch["created"], batch["size"])
+        return await anext((id async for id in candidates if id not in known), None)
 
     async def _download(self, id: str, provider_id: str, refusal: str | None) -> None:
         results: list[tuple[str, Response]] = []
@@ -295,19 +293,19 @@ class Batched:
         if not isinstance(error, ModelUnavailable) or self._failures[key] >= MOST_BATCHES_FOR_A_REQUEST:
             self._errors[key] = error.with_traceback(None)
 
-    async def _patiently(self, attempt: Callable[[], Awaitable[T]], failures: int = 0) -> T:
-        try:
-            return await attempt()
-        except ModelUnavailable as unavailable:
-            error = unavailable
-        except CotejarError:
-            raise
-        except MISSHAPEN:
-            error = self._api.unusable()
-        if (failures := failures + 1) >= _ATTEMPTS:
-            raise error
-        await asyncio.sleep(min(max(error.retry_after or 0, retry.pause(failures)), retry.LONGEST_RETRY_AFTER))
-        return await self._patiently(attempt, failures)
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        for failures in range(1, _ATTEMPTS + 1):
+            try:
+                return await attempt()
+            except ModelUnavailable as unavailable:
+                error = unavailable
+            except CotejarError:
+                raise
+            except MISSHAPEN:
+                error = self._api.unusable()
+            if failures < _ATTEMPTS:
+                await asyncio.sleep(min(max(error.retry_after or 0, retry.pause(failures)), retry.LONGEST_RETRY_AFTER))
+        raise error
 
 
 def _outline(request: Request, features: frozenset[Feature]) -> str:
