@@ -82,13 +82,13 @@ class Filled:
 
     def lines(self) -> list[str]:
         """For people."""
-        source = (
-            tr("The documents are named in {column!r}.") if self.file_column else tr("The texts are in {column!r}.")
-        )
-        roles = [source.format(column=self.text_column)]
-        roles += [tr("Their subjects are in {column!r}.", column=self.subject_column)] * bool(self.subject_column)
-        roles += [tr("Their dates are in {column!r}.", column=self.date_column)] * bool(self.date_column)
-        roles += [tr("The sheet is {name!r}.", name=self.sheet)] * bool(self.sheet)
+        roles = [
+            (tr("The documents are named in {column!r}.", column=self.text_column), self.file_column),
+            (tr("The texts are in {column!r}.", column=self.text_column), not self.file_column),
+            (tr("Their subjects are in {column!r}.", column=self.subject_column), self.subject_column),
+            (tr("Their dates are in {column!r}.", column=self.date_column), self.date_column),
+            (tr("The sheet is {name!r}.", name=self.sheet), self.sheet),
+        ]
         done = tr(
             "Learnt from {taught} and wrote {cells}. Rows filled: {filled:,}. To review: {review:,}. "
             "With no record: {none:,}.",
@@ -98,7 +98,11 @@ class Filled:
             review=self.review,
             none=self.no_record,
         )
-        return [joined(" ", roles), tr("The fields are {fields}", fields=self.fields), done]
+        return [
+            joined(" ", (told for told, holds in roles if holds)),
+            tr("The fields are {fields}", fields=self.fields),
+            done,
+        ]
 
 
 @overload
@@ -269,18 +273,16 @@ class _Work:
             self._outcomes[outcome.id] = outcome
             on_step(len(self._outcomes), len(texts))
 
-        run_sync(
-            ExtractionJob(self.schema, options).run([one for one in texts if one.id not in self._outcomes], receive)
-        )
+        unread = [one for one in texts if one.id not in self._outcomes]
+        run_sync(ExtractionJob(self.schema, options).run(unread, receive))
 
     def _repeats(self, labels: Sequence[Label], texts: Sequence[Text]) -> Iterator[tuple[str, Outcome[Any]]]:
         """A text that people have answered in other rows, always alike and with no suspicion, gets that answer."""
         suspects, answers = {one["row"] for one in self.summary.suspects}, defaultdict(list)
         for label in labels:
             is_sound = label.covers(self.schema) and label.records and label.number not in suspects
-            answers[label.text, label.reference_date].append(
-                tidy(label.records[0], self.schema)[0] if is_sound else None
-            )
+            answer = tidy(label.records[0], self.schema)[0] if is_sound else None
+            answers[label.text, label.reference_date].append(answer)
         for text in texts:
             first, *others = answers.get((text.text, text.reference_date)) or answers.get((text.text, None)) or [None]
             if first and all(one == first for one in others) and not self.schema.problems(first):
@@ -335,9 +337,8 @@ class _Work:
             doubts.append(tr("the text holds {count} lines or records, and each needs a row", count=len(lines)))
         for column in cells if lines else ():
             guesses = [line[column] for line in lines]
-            spelt = {
-                as_text(cell): cell for cell in (spellings[column].cell(one.value, row.text.text) for one in guesses)
-            }
+            as_cells = (spellings[column].cell(one.value, row.text.text) for one in guesses)
+            spelt = {as_text(cell): cell for cell in as_cells}
             is_sure = len(spelt) == 1 and all(one.is_sure for one in guesses)
             if len(spelt) == 1 and (is_sure or self._options.get("keep_doubtful")):
                 [cells[column]] = spelt.values()
