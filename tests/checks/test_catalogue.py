@@ -2,6 +2,8 @@ import pickle
 from contextlib import closing
 
 import pandas
+import polars
+import pyarrow
 import pytest
 
 import cotejar
@@ -236,3 +238,11 @@ def test_a_doubtful_match_has_its_candidates_and_a_persons_choice_serves_other_t
 def test_a_choice_among_many_names_must_be_named(server, text, choice, reason):
     server.script({"item": choice, "quantity": 2})
     assert cotejar.extract(text, f"item:{'|'.join(NAMES)}, quantity:int", **server.options).outcomes[0].reason == reason
+
+
+@pytest.mark.parametrize("frame", [pandas.DataFrame, polars.DataFrame, pyarrow.table])
+def test_any_data_frame_is_a_catalogue(server, frame):
+    server.script({"item": "tizas", "quantity": 2})
+    products = frame({"name": ["gomas", "tizas"], "price": [0.4, 1.5]})
+    [record] = cotejar.extract("2 tizas", FIELDS, catalogue={"item": products}, **server.options).records
+    assert record["item_price"] == 1.5

@@ -15,6 +15,7 @@ from unicodedata import normalize
 from cotejar.checks.names import CANDIDATES, Meanings, NameIndex, RowMatch, code_of, denies
 from cotejar.errors import InputError
 from cotejar.inputs.api import read_tables
+from cotejar.inputs.objects import is_frame
 from cotejar.inputs.table import ReadOptions, Warn, as_text
 from cotejar.messages import tr
 from cotejar.schema.expressions import Remark
@@ -138,14 +139,23 @@ def load_catalogue(source: CatalogueSource, warn: Warn) -> Catalogue:
     if isinstance(source, str | os.PathLike):
         tables = read_tables([Path(source)], ReadOptions(), warn)
         name, given = Path(source).name, (row.cells for table in tables for row in table.rows)
+    elif is_frame(given):
+        given = _rows_of(given)
     rows: list[dict[str, Any]] = []
-    for row in islice(given.to_dict("records") if hasattr(given, "iloc") else given, MAX_ROWS + 1):
+    for row in islice(given, MAX_ROWS + 1):
         cells = row.items() if isinstance(row, Mapping) else [("name", row)]
         rows.append({str(column): None if cell == "" or cell != cell else cell for column, cell in cells})
     if not 0 < len(rows) <= MAX_ROWS or not rows[0]:
         raise InputError(tr("{name} must have from 1 to {most:,} rows under its header.", name=name, most=MAX_ROWS))
     _read_amounts(rows, name, warn)
     return Catalogue(rows, name)
+
+
+def _rows_of(frame: Any) -> Any:
+    """Of a pandas, Polars or Arrow table."""
+    if hasattr(frame, "iloc"):
+        return frame.to_dict("records")
+    return frame.to_dicts() if hasattr(frame, "to_dicts") else frame.to_pylist()
 
 
 class _Amount(NamedTuple):
