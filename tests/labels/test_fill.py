@@ -357,6 +357,26 @@ def test_a_polars_frame_keeps_its_types():
     assert [*done["Cantidad"]] == [record and record["quantity"] for _, record in PAIRS[:50]]
 
 
+@pytest.mark.parametrize("reply", [{"n": "varias", "due": "2026-04-01"}, {"n": 9, "due": "el aula"}], ids=str)
+def test_a_guess_of_another_type_than_its_column_is_only_noted(server, reply):
+    server.script(lambda _: reply)
+    rows = [["4 gomas el 2026-03-02", 4, date(2026, 3, 2)], ["Varias gomas para el aula 9 el 2026-04-01", None, None]]
+    frame = polars.DataFrame(rows, schema=["text", "n", "due"], orient="row")
+    done = cotejar.fill(frame, "n:int, due:date", keep_doubtful=True, **server.options)
+    assert done.dtypes[:3] == frame.dtypes
+    row, column = done.row(1, named=True), "due" if reply["n"] == 9 else "n"
+    assert (row[column], row["_status"]) == (None, "review")
+    assert f"{column}: {reply[column]}?" in row["_review"]
+
+
+def test_a_reply_with_a_number_for_its_list_leaves_the_row_to_review(server):
+    server.script(lambda _: {"who": "Ana", "lines": 5})
+    rows = [["Ana: 5 gomas", "Ana", "gomas", 5], ["Ana: 5 tizas", None, None, None]]
+    frame = pandas.DataFrame(rows, columns=["text", "who", "lines.item", "lines.n"])
+    done = cotejar.fill(frame, "who:str, lines:list[{item:str, n:int}]", **server.options)
+    assert done["_status"][1] == "review"
+
+
 @pytest.mark.parametrize("ending", ["jsonl", "parquet"])
 def test_other_formats_come_back_as_they_went(tmp_path, ending):
     frame, path = pandas.DataFrame(half_filled(40)[:50], columns=HEADER), tmp_path / f"a.{ending}"

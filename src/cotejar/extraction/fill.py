@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
-from cotejar.checks.rules import MISSING
+from cotejar.checks.rules import MISSHAPEN, MISSING
 from cotejar.errors import InputError
 from cotejar.extraction.authorship import Authorship
 from cotejar.extraction.fill_tables import FrameSheet, SheetFile
@@ -29,6 +29,7 @@ from cotejar.readers.learnt.fields import value_in
 from cotejar.schema.coercion import tidy
 from cotejar.schema.loading import SchemaSource, load_record_schema
 from cotejar.schema.schema import Schema
+from cotejar.schema.shapes import show_path
 from cotejar.sheet.answers import match_columns
 from cotejar.sheet.cells import Spelling, is_empty, typed
 from cotejar.sheet.columns import fields_line, infer_schema, partly_filled
@@ -181,6 +182,8 @@ class _Guess(NamedTuple):
     value: Any
     is_sure: bool
     why: str
+    # Such as words for a number or a day, which a typed column can't hold.
+    is_mistyped: bool
 
 
 class _Work:
@@ -340,7 +343,8 @@ class _Work:
             as_cells = (spellings[column].cell(one.value, row.text.text) for one in guesses)
             spelt = {as_text(cell): cell for cell in as_cells}
             is_sure = len(spelt) == 1 and all(one.is_sure for one in guesses)
-            if len(spelt) == 1 and (is_sure or self._options.get("keep_doubtful")):
+            is_kept = self._options.get("keep_doubtful") and not any(one.is_mistyped for one in guesses)
+            if is_sure or (is_kept and len(spelt) == 1):
                 [cells[column]] = spelt.values()
             if not is_sure:
                 why = next((" (" + one.why + ")" for one in guesses if one.why), "")
@@ -360,16 +364,18 @@ class _Work:
         # That the reader is unsure, or found no value, goes without saying.
         told = (one for one in result.objections if one.code != MISSING.code)
         objections = [one for one in told if KINDS[one.code].reason is not Reason.UNCERTAIN]
+        misshapen = (one for one in objections if one.code == MISSHAPEN.code)
+        mistyped = {one.path for one in misshapen if one.params["keyword"] in ("type", "format")}
 
-        def guess(name: Any, *inner: Any) -> _Guess:
-            own = [replace(one, path="") for one in objections if one.field and one.field.split(".")[0] == name]
-            return _Guess(value_in(data, (name, *inner)), name in sure, describe(own[:1]) if own else "")
+        def guess(*path: Any) -> _Guess:
+            own = [replace(one, path="") for one in objections if one.field and one.field.split(".")[0] == path[0]]
+            why = describe(own[:1]) if own else ""
+            return _Guess(value_in(data, path), path[0] in sure, why, show_path(path) in mistyped)
 
         places = self.sheet.places
-        for item in range(max([1, *(len(data.get(str(path[0])) or ()) for path in places.values() if len(path) > 1)])):
-            yield {
-                one: guess(path[0], item, path[2]) if len(path) > 1 else guess(path[0]) for one, path in places.items()
-            }
+        lists = (data.get(str(path[0])) for path in places.values() if len(path) > 1)
+        for item in range(max([1, *(len(one) for one in lists if isinstance(one, list))])):
+            yield {one: guess(path[0], item, path[2]) if path[1:] else guess(*path) for one, path in places.items()}
 
     def _spelling(self, column: str) -> Spelling:
         path = self.sheet.places[column]
