@@ -49,6 +49,11 @@ _MOST_TOKENS = 400
 _EMBEDDED_ROLE = f"You write short, correct programs. A program prints its answer, and saves any file in {OUTPUT}."
 _ASKS_FOR_NODE = r"(?i)\b(?:node\.?js|<agent.in> node|javascript)\b"
 _ASKS_FOR_CHART = r"(?i)\b<agent.chart>\b"
+_IMPORTS = {
+    "json": "import json",
+    "table": "import pandas as pd",
+    "chart": "import pandas as pd\nimport matplotlib.pyplot as plt",
+}
 # Without it the model goes on converting columns.
 _READY = "\n\n# The data is ready. Now the task:\n"
 
@@ -111,17 +116,19 @@ class Prompts:
         wanted = "node" if is_asked else task.initial.language if task.initial else "python"
         language = wanted if wanted in self._languages else self._languages[0]
         is_begun = language == "python" and not task.initial
-        draws = bool(lexicon().regex(_ASKS_FOR_CHART).search(task.instructions))
         messages, begun = [Message("system", _EMBEDDED_ROLE)], ""
         if is_begun and profile.loading:
             has_table = len(profile.loading) > len(profile.values)
+            draws = lexicon().regex(_ASKS_FOR_CHART).search(task.instructions)
             kind = "json" if not has_table else "chart" if draws else "table"
-            for one in tomllib.loads(_SOLVED_TASKS.read_text("utf-8"))["planned" if plans else "direct"][kind]:
-                messages += [Message("user", one["task"]), Message("assistant", _fenced(one["program"], "python"))]
-            begun = "import json\n" * bool(profile.values) + "import pandas as pd\n" * has_table
-            begun += "import matplotlib.pyplot as plt\n" * (has_table and draws)
-            begun += "\n" + "\n".join(profile.loading) + _READY
-            begun += 'rows = df.to_dict("records")\n' * (plans and has_table)
+            solved = tomllib.loads(_SOLVED_TASKS.read_text("utf-8"))
+            for one in solved["planned" if plans else "direct"][kind]:
+                file = solved["files"][one["file"]]
+                messages.append(Message("user", f"{file['profile']}\n\n{one['task']}"))
+                program = _beginning(kind, file["loading"], plans=plans) + one["program"]
+                messages.append(Message("assistant", _fenced(program, "python")))
+            begun = "import json\n" if has_table and profile.values else ""
+            begun += _beginning(kind, "\n".join(profile.loading), plans=plans)
         begun += self._function() if is_begun else ""
         if plans:
             begun += "    " * begun.endswith("):\n") + ("# Plan:" if language == "python" else "// Plan:")
@@ -160,6 +167,12 @@ class Prompts:
         if len(text) <= reach and len(start) <= most:
             return start
         return f"{start[: most // 3]}\n[…]\n{end[-2 * most // 3 :]}"
+
+
+def _beginning(kind: str, loading: str, *, plans: bool) -> str:
+    """Of a solved task's program and of the embedded model's own, which must look alike."""
+    rows = 'rows = df.to_dict("records")\n' if plans and kind != "json" else ""
+    return f"{_IMPORTS[kind]}\n\n{loading}{_READY}{rows}"
 
 
 def without_noise(error: str) -> str:
