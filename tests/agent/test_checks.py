@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import cotejar
@@ -38,6 +39,17 @@ def test_a_failed_check_is_fed_back_and_listed(server, options, name):
     assert checks == [[(name, False)], [(name, True)]]
     assert (result.status, result.checks) == ("success", result.iteration_history[-1].checks)
     assert name in server.requests[1].last
+
+
+@pytest.mark.parametrize(
+    ("verdict", "told"),
+    [((False, "too low"), "too low"), (["too low"], "too low"), (np.array([True, False]), "ambiguous")],
+)
+def test_a_check_that_gives_several_values_has_not_passed(server, verdict, told):
+    server.script(WRONG)
+    result = cotejar.code("Add up.", checks=lambda _: verdict, max_iterations=1, **server.options)
+    assert (result.status, result.verified) == ("failed", False)
+    assert told in result.checks[0].detail
 
 
 def test_a_program_can_neither_read_nor_alter_a_check(server):

@@ -29,7 +29,7 @@ from cotejar.schema.loading import SchemaSource, load_schema
 from cotejar.schema.schema import Schema
 from cotejar.util.files import read_text_file
 
-# True or None passes. False, a text that says what is wrong, or a failed `assert` doesn't.
+# True or None passes. False, a text or a list that says what is wrong, or a failed `assert` doesn't.
 _CheckVerdict = bool | str | None
 CheckFunction = Callable[[ProgramOutput], _CheckVerdict | Awaitable[_CheckVerdict]]
 Check = FilePath | CheckFunction
@@ -234,9 +234,10 @@ async def _function_problem(check: CheckFunction, output: ProgramOutput, read: s
     try:
         verdict = check(ProgramOutput(output.text, _WatchedFiles(output.files, read)))
         verdict = await verdict if inspect.isawaitable(verdict) else verdict
+        # To Python, `(False, "too low")` and a list of faults are true.
+        if isinstance(verdict, str) or (verdict and isinstance(verdict, tuple | list)):
+            return str(verdict) or None
+        return None if verdict is None or verdict else tr("The output is not right.")
     except Exception as error:
         # Most often it could not parse a wrong output.
         return f"{type(error).__name__}: {error}".removesuffix(": ")
-    if isinstance(verdict, str):
-        return verdict or None
-    return None if verdict is None or verdict else tr("The output is not right.")
