@@ -27,11 +27,11 @@ def printing(*values):
 
 
 def agree(one, other, task="Add up."):
-    """Each is what was printed, perhaps with the files. Labels that end in a colon stand in the program."""
+    """Each is what was printed, perhaps with the files. The program spells out two labels and "Saved"."""
     outputs = [
         ProgramOutput(*given) if isinstance(given, tuple) else ProgramOutput(given, {}) for given in (one, other)
     ]
-    first, second = (gist_of(output, "print('Total:', 'La suma es:')", task, {}) for output in outputs)
+    first, second = (gist_of(output, "print('Total:', 'La suma es:', 'Saved')", task, {}) for output in outputs)
     return first.agrees_with(second) and second.agrees_with(first) and not first.unread
 
 
@@ -69,6 +69,8 @@ def test_layout_is_no_disagreement(one, other):
         ("1\n2", "2\n1"),
         ("[1]", "[true]"),
         ("Ana 1\nEva 2", "Ana 2\nEva 1"),
+        ("Best: Ana\nAna 1\nEva 2", "Best: Eva\nAna 1\nEva 2"),
+        (("Ana. Saved a.csv", {"a.csv": b"1"}), ("Eva. Saved a.csv", {"a.csv": b"1"})),
         (("7", {"a.csv": b"1"}), ("7", {"a.csv": b"2"})),
         (("7", {"a.csv": b"1"}), "7"),
         (("7", {"a.png": b"\x89PNG1"}), ("7", {"b.png": b"\x89PNG2"})),

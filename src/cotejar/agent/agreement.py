@@ -12,6 +12,7 @@ from cotejar.agent.execution import Attempt, CheckResult, Executor, ProgramOutpu
 from cotejar.lang import lexicon
 from cotejar.messages import Phrase, joined, tr
 from cotejar.model import Answer, Request
+from cotejar.sandbox.base import OUTPUT
 from cotejar.util.values import shortened
 
 Token = str | Decimal
@@ -56,7 +57,7 @@ def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Conte
     lines = [
         line
         for line in map(str.strip, _canonical(output.text).splitlines())
-        if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files))
+        if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files), code)
     ]
     read = {name: _content(name, content, is_ordered) for name, content in sorted(output.files.items())}
     read |= {name: [_rows(table, is_ordered) for table in contents[name]] for name in read.keys() & contents}
@@ -65,11 +66,12 @@ def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Conte
     return Gist(printed, files, frozenset(name for name, one in read.items() if one is None))
 
 
-def _only_names_a_file(line: str, names: list[str]) -> bool:
+def _only_names_a_file(line: str, names: list[str], code: str) -> bool:
+    """A figure beside the name, or a word that the program doesn't spell out, is part of the answer."""
     rest = line
     for name in names:
-        rest = rest.replace(name, "")
-    return rest != line and not re.search(r"\d", rest)
+        rest = rest.replace(f"{OUTPUT}/{name}", "").replace(name, "")
+    return rest != line and not re.search(r"\d", rest) and all(word in code for word in re.findall(r"\w+", rest))
 
 
 def _unlabelled(line: str, code: str) -> str:
@@ -96,13 +98,17 @@ def _canonical(text: str) -> str:
 
 
 def _rows(lines: Sequence[str], is_ordered: bool) -> Rows:
-    rows = [row for line in lines if (row := [*map(_token, _TOKEN.finditer(line))])]
+    lines = [line for line in lines if _TOKEN.search(line)]
+    rows = [[*map(_token, _TOKEN.finditer(line))] for line in lines]
     first = next((index for index, row in enumerate(rows) if _has_number(row)), len(rows))
     body = rows[first:]
     # Only a table of names and figures has a heading to leave out, and rows that mean the same in any order.
     if first > 2 or len(body) < 2 or not all(_has_number(row) and len(row) > 1 for row in body):
         return rows
-    return body if is_ordered else sorted(body, key=lambda row: [one for one in row if isinstance(one, str)])
+    if not is_ordered:
+        body.sort(key=lambda row: [one for one in row if isinstance(one, str)])
+    # "Best: Ana" above a table is an answer, and no heading.
+    return [rows[at] for at in range(first) if _LABEL.match(lines[at])] + body
 
 
 def _token(match: re.Match[str]) -> Token:
