@@ -1,7 +1,7 @@
 import pytest
 
-from cotejar import InputError
-from cotejar.planner.constraints import load_constraints, read_problem
+from cotejar import InputError, plan
+from cotejar.planner.constraints import read_problem
 
 
 def with_task(**task):
@@ -44,6 +44,7 @@ def test_case_accents_and_a_decimal_comma_make_no_difference():
         ({"participants": ["Eva"]}, "don't list"),
         ({"after": "a"}, "circle"),
         ({"windows": []}, "always or never"),
+        ({"windows": ()}, "always or never"),
         ({"windows": "9:00-5:00"}, "24-hour"),
         ({"windows": "9:00-25:00"}, "not like 9:30"),
         ({"windows": "2026-01-05 9:00-10:00"}, "must be like"),
@@ -51,16 +52,16 @@ def test_case_accents_and_a_decimal_comma_make_no_difference():
         ({"windows": ["Monday", "9:00-10:00"]}, "in one way"),
     ],
 )
-def test_what_cant_be_read_one_way_is_refused(task, message):
+def test_what_cant_be_read_one_way_is_refused(server, task, message):
     with pytest.raises(InputError, match=message):
-        read_problem(with_task(**task))
+        plan("Work.", constraints=with_task(**task), **server.options)
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [('{"tasks": [], "tasks": []}', "twice"), ("[1]", "an object"), ("{", "line 1"), ("[" * 9999, "deep")],
 )
-def test_a_bad_file_is_refused(tmp_path, text, message):
+def test_a_bad_file_is_refused(server, tmp_path, text, message):
     (tmp_path / "c.json").write_text(text)
     with pytest.raises(InputError, match=message):
-        load_constraints(tmp_path / "c.json")
+        plan("Work.", constraints=tmp_path / "c.json", **server.options)

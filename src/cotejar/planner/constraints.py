@@ -208,7 +208,7 @@ def _object(given: Any, keys: tuple[str, ...], where: str) -> Document:
         hint = tr("Did you mean {key!r}?") if similar else tr("The keys are {keys}.")
         hint = hint.format(key="".join(similar), keys=", ".join(keys))
         raise InputError(tr("{where}: there is no key {key!r}. {hint}", where=where, key=key[:40], hint=hint))
-    if item.get("available") == [] or item.get("windows") == []:
+    if any(item.get(key) in ([], ()) for key in ("available", "windows")):
         message = tr("{where}: an empty list of times could mean always or never. Leave it out, or fill it in.")
         raise InputError(message.format(where=where))
     return {key: value for key, value in item.items() if value is not None}
