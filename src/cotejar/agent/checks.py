@@ -20,6 +20,7 @@ from cotejar.agent.profile import Profile, literal
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.text.folding import Folded
+from cotejar.util.values import first_few
 
 EXAMPLES_CHECK = "worked examples"
 _MOST_EXAMPLES, _LONGEST_LINE, _MOST_WRONG, _MOST_WORDS_IN_A_VALUE = 50, 2000, 3, 50
@@ -157,16 +158,16 @@ def _told_apart(name: str, parameters: list[str], line: str, following: str) -> 
 
 def _first_value(text: str) -> str:
     for end in islice(_VALUE_ENDS.finditer(text), _MOST_WORDS_IN_A_VALUE):
-        match tree.body if (tree := parsed(text[: end.start()])) else None:
-            case [ast.Expr()]:
+        match parsed(text[: end.start()]):
+            case ast.Module([ast.Expr()]):
                 # What follows mustn't be more of it, as in "n = 2 * 3" or "n = 1, 2 or 3".
                 return "" if lexicon().regex(_MORE_OF_A_VALUE).match(text, end.end()) else text[: end.start()]
     return ""
 
 
 def _example(call: str, result: str, parameters: list[str]) -> Example | None:
-    match [tree.body if (tree := parsed(text)) else None for text in (call, result)]:
-        case [[ast.Expr(ast.Call(ast.Name(name), arguments, keywords))], [ast.Expr(expected)]]:
+    match parsed(call), parsed(result):
+        case ast.Module([ast.Expr(ast.Call(ast.Name(name), arguments, keywords))]), ast.Module([ast.Expr(expected)]):
             match arguments:
                 # A word whose quotes were left out. A single letter is likelier to stand for any value.
                 case [ast.Name(word)] if len(parameters) == 1 < len(word) and word not in (*parameters, *_JSON_WORDS):
@@ -210,13 +211,13 @@ def _told(example: Example, result: object) -> str:
 
 def named_by(instructions: str, profile: Profile) -> str:
     """The cells that the task speaks of, as they are spelt."""
-    columns, asked = profile.cells(), set(_words(instructions[:_LONGEST_TASK]))
-    asked -= set(_words(" ".join(profile.files)))
-    telling = {word for word in asked if len(word) >= _TELLING_LETTERS} - set(_words(" ".join(columns)))
+    columns, asked = profile.cells(), set(Folded(instructions[:_LONGEST_TASK]).tokens)
+    asked -= set(Folded(" ".join(profile.files)).tokens)
+    telling = {word for word in asked if len(word) >= _TELLING_LETTERS} - set(Folded(" ".join(columns)).tokens)
     found: dict[tuple[str, frozenset[str]], list[str]] = defaultdict(list)
     for column, cells in columns.items():
         for cell in (cell for cell in cells if 1 < len(cell) <= _LONGEST_CELL):
-            words = set(_words(cell))
+            words = set(Folded(cell).tokens)
             shared = frozenset(words & asked)
             is_whole = shared and shared == words and cell[0].isalnum()
             if is_whole or (shared & telling and len(words) <= _WORDS_FOR_ONE * len(shared)):
@@ -278,8 +279,8 @@ def _comparisons(nodes: Sequence[ast.AST]) -> Iterator[tuple[str, str]]:
 
 
 def _near(text: str, cells: Sequence[str], loosely: bool) -> list[str]:
-    words = _words(text)
-    spelt = {cell: _words(cell) for cell in cells if len(cell) <= _LONGEST_CELL} if words else {}
+    words = Folded(text).tokens
+    spelt = {cell: Folded(cell).tokens for cell in cells if len(cell) <= _LONGEST_CELL} if words else {}
     same = [cell for cell, own in spelt.items() if own == words]
     if same or not loosely:
         return same
@@ -294,9 +295,5 @@ def _text(node: ast.AST) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
-def _words(text: str) -> list[str]:
-    return [word.text for word in Folded(text).words]
-
-
 def _listed(cells: Sequence[str]) -> str:
-    return ", ".join(map(literal, cells[:_MOST_ALIKE])) + ", …" * (len(cells) > _MOST_ALIKE)
+    return first_few([*map(literal, cells[:_MOST_ALIKE])], _MOST_ALIKE, len(cells))

@@ -152,7 +152,7 @@ class Profile:
         mark = ", with a byte order mark" * source.start(3).startswith(b"\xef\xbb\xbf")
         heading = f"{source.name}: CSV, separator {literal(separator)}, encoding {source.encoding}{mark}"
         self._add(table, source.name, table.read_csv(source.name, options))
-        return self._table(heading, table, separator)
+        return self._table_in_words(heading, table, separator)
 
     def _workbook(self, source: InputFile, ending: str) -> str:
         texts, engine = [], "openpyxl" if ending in (".xlsx", ".xlsm") else "calamine"
@@ -162,7 +162,7 @@ class Profile:
                 if table := self._survey(stored_lines(page)):
                     name = tr("{file}, sheet {sheet!r}", file=source.name, sheet=page.name)
                     self._add(table, name, table.read_excel(source.name, {"sheet_name": page.name, "engine": engine}))
-                    texts.append(self._table(f"{source.name}: workbook, sheet {literal(page.name)}", table, ","))
+                    texts.append(self._table_in_words(f"{source.name}: workbook, sheet {literal(page.name)}", table))
             if others := [page.name for page in pages]:
                 texts.append(f"Its other sheets: {shortened(literal(others), 500)}")
         return "\n".join(texts) or f"{source.name}: an empty workbook."
@@ -177,7 +177,7 @@ class Profile:
         self.warnings += table.warnings(name)
         self._tables.append(table)
 
-    def _table(self, heading: str, table: "Table", separator: str) -> str:
+    def _table_in_words(self, heading: str, table: "Table", separator: str = ",") -> str:
         lines, columns = [f"{heading}, {table.facts()}. Columns:"], table.columns[:_MOST_COLUMNS]
         for index, column in enumerate(columns):
             name = column.name.strip() if column.name else f"Unnamed: {index}"  # as pandas has it

@@ -170,7 +170,7 @@ def _initial_program(initial: FilePath | None, usual: Language) -> SourceCode | 
     if len(code) > MAX_CHARACTERS:
         raise InputError(tr("The initial code is over {most:,} characters.", most=MAX_CHARACTERS))
     named = None if isinstance(initial, str) else _ENDINGS.get(Path(initial).suffix.lower())
-    found = named if named != "sh" and named else language_of(code)
+    found = named if named in ("python", "node") else language_of(code)
     return SourceCode(code, found or usual) if code.strip() else None
 
 

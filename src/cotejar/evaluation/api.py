@@ -18,7 +18,7 @@ from cotejar.evaluation.calibration import (
     check_error_rate,
     curve,
 )
-from cotejar.evaluation.scores import Evaluation, ScoredCase
+from cotejar.evaluation.scores import Evaluation, ScoredCase, score_text
 from cotejar.extraction.setup import reference_day, take_task
 from cotejar.extraction.stream import stream
 from cotejar.extraction.summary import Summary, advise
@@ -184,7 +184,8 @@ class _Scorer:
                     if readers is None:
                         run.note_outcome(outcome.id, outcome.status, outcome.reason)
                     if outcome.status != "pending":
-                        scored.append(ScoredCase.of(cases[summary.texts], outcome, task.schema))
+                        case, saved = cases[summary.texts], [record.data for record in outcome.records]
+                        scored.append(ScoredCase(case, outcome, score_text(saved, case.expected, task.schema)))
                     summary.add(outcome)
                     if self.on_outcome:
                         self.on_outcome(outcome)

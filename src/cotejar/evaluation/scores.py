@@ -104,10 +104,6 @@ class ScoredCase:
     outcome: Outcome[Any]
     score: TextScore
 
-    @classmethod
-    def of(cls, case: Label, outcome: Outcome[Any], schema: Schema) -> "ScoredCase":
-        return cls(case, outcome, score_text([record.data for record in outcome.records], list(case.records), schema))
-
     @property
     def judged(self) -> list[JudgedRecord]:
         pairs = zip(self.outcome.records, self.score.right, strict=True)

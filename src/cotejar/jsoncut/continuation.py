@@ -9,7 +9,7 @@ from cotejar.jsoncut.scanner import scan
 from cotejar.jsoncut.unwrap import Found, Standing, after_reasoning, locate
 from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
-from cotejar.model import Answer, Message, Model, Reply, Request, Stop, Usage
+from cotejar.model import Answer, JsonSchema, Message, Model, Reply, Request, Stop, Usage
 
 NOT_CUT: dict[Stop, str] = {
     Stop.REFUSAL: tr("the model refused"),
@@ -55,6 +55,11 @@ async def ask_json(model: Model, request: Request, *, step: str, most_tokens: in
         is_spelt = "".join(piece for piece, _ in logprobs).strip() == joined.strip()
         reply = Reply(joined, stop, reply.usage, logprobs if is_spelt else ())
     return replace(first, reply=reply, from_ledger=all(answer.from_ledger for answer in answers))
+
+
+def object_schema(**fields: JsonSchema) -> JsonSchema:
+    """For a reply that has these fields and no other."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def is_cut(text: str, found: Found, stop: Stop) -> bool:

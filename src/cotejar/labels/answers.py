@@ -45,7 +45,7 @@ NOT_LABELLED = Kind(
 class WrongCorrection(InputError):
     """Its message quotes the values, so it is for whoever sent them."""
 
-    def __init__(self, message: str, reason: Reason, field: str | None, rule: str | None = None) -> None:
+    def __init__(self, message: str, reason: Reason, field: str | None = None, rule: str | None = None) -> None:
         super().__init__(message)
         self.reason, self.field, self.rule = reason, field, rule
 
@@ -115,9 +115,8 @@ class Answers:
         return json.loads(rows[0][0]) if rows else None
 
     def _note(self, subject: object, value: object) -> None:
-        with self.store.database.writing() as connection:
-            row = _digest(subject), json.dumps(value)
-            connection.execute("INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)", row)
+        statement = "INSERT OR REPLACE INTO verdicts VALUES (?, '[]', ?)"
+        self.store.database.write(statement, _digest(subject), json.dumps(value))
 
     def find(self, text: Text) -> Outcome[Any] | None:
         """The outcome, where a label leaves nothing to read."""
@@ -145,8 +144,7 @@ class Answers:
     def checked(self, text: Text, records: Records, *, confirmed: bool) -> Outcome[Any]:
         """A value that is not in the text must be `confirmed`: it may mend the writer's slip, or be one."""
         if len(records) > 1 and not self._task.many:
-            message = tr("This job takes one record for a text.")
-            raise WrongCorrection(message, Reason.INVALID, None)
+            raise WrongCorrection(tr("This job takes one record for a text."), Reason.INVALID)
         source = Source.of(text)
         drafts = [self._draft(record, source) for record in records]
         checked = check_label(Reading(self._task, source, drafts), "confirmed" if confirmed else "typed")
@@ -196,8 +194,7 @@ class Answers:
     def _draft(self, record: dict[str, Any], source: Source) -> Draft:
         schema = self._task.schema
         if unknown := [name[:80] for name in record if name not in schema.columns]:
-            message = tr("The schema has no field {name!r}.", name=unknown[0])
-            raise WrongCorrection(message, Reason.INVALID, None)
+            raise WrongCorrection(tr("The schema has no field {name!r}.", name=unknown[0]), Reason.INVALID)
         self._choose_rows(record)
         return make_draft(dict.fromkeys(schema.fields) | record, schema, source)
 

@@ -41,7 +41,7 @@ def with_chosen_examples(task: Task) -> tuple[Task, ...]:
     if task.earlier_examples:
         choices = [examples, *task.earlier_examples]
     elif len(examples) > MOST_SHOWN_WHOLE:
-        choices = [_choose([_Weighed.of(one, task.schema) for one in examples[:_MOST_WEIGHED]]), examples]
+        choices = [_choose([_weigh(one, task.schema) for one in examples[:_MOST_WEIGHED]]), examples]
     else:
         return (task,)
     return tuple(replace(task, examples=choice, earlier_examples=()) for choice in choices)
@@ -53,7 +53,7 @@ def growing_choices(examples: Sequence[Label], schema: Schema) -> list[tuple[Lab
     The choice changes only when the labels have doubled, so that there are few earlier ones to look for.
     """
     sizes = [2**power for power in reversed(range(min(len(examples), _MOST_WEIGHED).bit_length()))]
-    weighed = [_Weighed.of(one, schema) for one in examples[: max(sizes, default=0)]]
+    weighed = [_weigh(one, schema) for one in examples[: max(sizes, default=0)]]
     return [*(_choose(weighed[:size]) for size in sizes), ()]
 
 
@@ -70,12 +70,8 @@ def without_private(task: Task, traits: Traits) -> Task:
 
 class _Weighed(NamedTuple):
     example: Label
-    points: list[tuple[object, ...]]
+    points: list[tuple[object, ...]]  # what it would show a model
     words: frozenset[str]
-
-    @classmethod
-    def of(cls, example: Label, schema: Schema) -> "_Weighed":
-        return cls(example, _shows(example, schema), frozenset(_WORD.findall(example.text.casefold())))
 
 
 def _choose(weighed: Sequence[_Weighed]) -> tuple[Label, ...]:
@@ -106,7 +102,7 @@ def _choose(weighed: Sequence[_Weighed]) -> tuple[Label, ...]:
     return tuple(weighed[at].example for at in sorted(chosen))
 
 
-def _shows(example: Label, schema: Schema) -> list[tuple[object, ...]]:
+def _weigh(example: Label, schema: Schema) -> _Weighed:
     points: dict[tuple[object, ...], None] = {("records", min(len(example.records), 2)): None}
     for record in example.records:
         points |= {(name, None): None for name, value in record.items() if value is None}
@@ -115,4 +111,4 @@ def _shows(example: Label, schema: Schema) -> list[tuple[object, ...]]:
             # A value that the text spells otherwise shows how to convert.
             point = leaf.value if is_listed else str(leaf.value).casefold() in example.text.casefold()
             points[field_name(leaf.path), point] = None
-    return list(points)
+    return _Weighed(example, list(points), frozenset(_WORD.findall(example.text.casefold())))

@@ -73,15 +73,21 @@ class LabelStore:
 
     def all(self) -> list[Label]:
         """Oldest first."""
-        return [*_read(self._select(_COLUMNS, "ORDER BY id"))]
+        return self._labels("ORDER BY id")
 
     def in_rows(self, rows: Iterable[int]) -> list[Label]:
-        return [*_read(self._select(_COLUMNS, f"AND id IN {_LISTED}", json.dumps([*rows])))]
+        return self._labels(f"AND id IN {_LISTED}", json.dumps([*rows]))
 
     def about(self, text: str) -> list[Label]:
         """Newest first."""
-        rest = "AND text = CAST(? AS TEXT) ORDER BY made DESC, id DESC"
-        return [*_read(self._select(_COLUMNS, rest, storable(text)))]
+        return self._labels("AND text = CAST(? AS TEXT) ORDER BY made DESC, id DESC", storable(text))
+
+    def _labels(self, rest: str, *values: object) -> list[Label]:
+        labels = []
+        for text, records, fields, day, by, is_right, run, id in self._select(_COLUMNS, rest, *values):
+            answer = tuple(json.loads(records)), tuple(json.loads(fields)), day and date.fromisoformat(day)
+            labels.append(Label(text, *answer, by, bool(is_right), run, id))
+        return labels
 
     def _select(self, columns: str, rest: str, *values: object) -> list[sqlite3.Row]:
         scope = f"task IN {_LISTED} AND ifnull(run, '') NOT IN {_LISTED}"
@@ -241,9 +247,3 @@ def _foreign_runs(database: Database, tasks: list[str], own: _Purpose) -> Iterat
         asked = _Purpose.of(Schema(json.loads(schema)), instructions) if schema else _Purpose.named(task)
         if not asked.serves(own) or asked.instructions != own.instructions:
             yield from ((run, task) for run in json.loads(runs))
-
-
-def _read(rows: Iterable[sqlite3.Row]) -> Iterator[Label]:
-    for text, records, fields, day, by, is_right, run, id in rows:
-        answer = tuple(json.loads(records)), tuple(json.loads(fields)), day and date.fromisoformat(day)
-        yield Label(text, *answer, by, bool(is_right), run, id)

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
 from cotejar.errors import ModelError, PromptTooLong
-from cotejar.jsoncut.continuation import NOT_CUT, ask_json, sent_back
+from cotejar.jsoncut.continuation import NOT_CUT, ask_json, object_schema, sent_back
 from cotejar.jsoncut.unwrap import locate
 from cotejar.lang import lexicon
 from cotejar.messages import tr
-from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, Message, Model, Reply, Request, Stop
+from cotejar.model import DEFAULT_MAX_OUTPUT_TOKENS, JsonSchema, Message, Model, Reply, Request, Stop
 from cotejar.planner.constraints import read_problem, same_name
 from cotejar.planner.report import Finding
 from cotejar.planner.verification import Verification
@@ -120,27 +119,23 @@ def _read(reply: Reply) -> tuple[str, str | None]:
     return reply.text.strip(), _CUT if reply.stop is Stop.LENGTH else None
 
 
-def _steps_prompt(most: int, *, embedded: bool) -> tuple[str, dict[str, Any]]:
+def _steps_prompt(most: int, *, embedded: bool) -> tuple[str, JsonSchema]:
     """The instruction, and the schema of its reply."""
     text = {"type": "string"}
     if embedded:
         # It never ends a list, so it gets a few numbered places.
         places = {str(number): text for number in range(1, min(most, _MOST_EMBEDDED_STEPS) + 1)}
-        schema = _holding(steps=_holding(**places) | {"required": list(places)[:MIN_STEPS]})
+        schema = object_schema(steps=object_schema(**places) | {"required": list(places)[:MIN_STEPS]})
         most, shape = len(places), '{"steps": {"1": "a short question", "2": "another"}}.'
     else:
-        step = _holding(step=text, after={"type": "array", "items": {"type": "integer"}})
-        schema = _holding(steps={"type": "array", "items": step})
+        step = object_schema(step=text, after={"type": "array", "items": {"type": "integer"}})
+        schema = object_schema(steps={"type": "array", "items": step})
         shape = (
             '{"steps": [{"step": "...", "after": []}, ...]}. '
             '"after" has the numbers, from 1, of the steps whose findings a step needs.'
         )
     task = f"Split the mission into {MIN_STEPS} to {most} short steps, each a thing to work out."
     return f"{task} Reply with JSON only: {shape}", schema
-
-
-def _holding(**fields: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def _steps_in(reply: str, most: int) -> list[Finding] | str:

@@ -147,9 +147,9 @@ def _with_holders(problem: Problem, need: str) -> str:
 def _needs_met_by(who: str | None, problem: Problem, schedule: "Schedule") -> Iterator[tuple[str, str]]:
     """Each with its task."""
     for task, booking in schedule.items():
-        yield from (
-            (need, task) for need, one in zip(problem.tasks[task].needs, booking.crew, strict=True) if one == who
-        )
+        for need, one in zip(problem.tasks[task].needs, booking.crew, strict=True):
+            if one == who:
+                yield need, task
 
 
 def _changes(problem: Problem, solution: "Solution") -> Iterator[str]:

@@ -97,9 +97,10 @@ class _Readings:
         notes, document = self._notes, self._document(is_strict=False)
         lenient = await self._solved(document)
         if lenient.verdict == "infeasible":
-            if not notes.may_help and (await self._solved(_handed_over(document))).verdict != "infeasible":
-                return lenient.withheld(_BY_HANDING_OVER)
-            return lenient.withheld(notes.may_help[0]) if notes.may_help else lenient
+            if notes.may_help:
+                return lenient.withheld(notes.may_help[0])
+            in_parts = await self._solved(_handed_over(document))
+            return lenient if in_parts.verdict == "infeasible" else lenient.withheld(_BY_HANDING_OVER)
         if lenient.verdict == "unchecked" or notes.may_limit:
             return lenient.withheld(lenient.reason or notes.may_limit[0])
         strict = await self._solved(self._document(is_strict=True))
