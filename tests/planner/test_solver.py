@@ -104,15 +104,15 @@ def test_the_deficit_is_the_least_that_would_do(server, resources, tasks, defici
     assert said.endswith(change)
 
 
-def test_a_schedule_that_the_checker_refuses_is_no_answer(monkeypatch):
+def test_a_schedule_that_the_checker_refuses_is_no_answer(monkeypatch, server):
     monkeypatch.setattr(Encoding, "_keep_apart", lambda *_: None)
-    problem = read_problem({"resources": [{"name": "A", "skills": "x", "busy": [0, 1]}], "tasks": [task("a", 1)]})
-    solution = Search(problem, 60).solution()
-    assert (solution.schedule, solution.conflict) == ({}, [])
-    assert "independent check" in solution.notes[0]
+    constraints = {"resources": [{"name": "A", "skills": "x", "busy": [0, 1]}], "tasks": [task("a", 1)]}
+    result = cotejar.plan("Work.", constraints=constraints, max_calls=0, **server.options)
+    assert (result.verdict, result.schedule, result.conflicts) == ("unchecked", (), ())
+    assert "independent check" in result.reason
 
 
-def test_a_time_out_is_no_answer():
-    solution = Search(read_problem(example("turnos")[1]), 1e-9).solution()
-    assert (solution.schedule, solution.conflict) == ({}, [])
-    assert "neither" in solution.notes[0]
+def test_a_time_out_is_no_answer(server):
+    result = cotejar.plan("Work.", constraints=example("turnos")[1], solver_timeout=1e-9, max_calls=0, **server.options)
+    assert (result.verdict, result.schedule, result.conflicts) == ("unchecked", (), ())
+    assert "neither" in result.reason

@@ -13,19 +13,19 @@ from cotejar.sandbox.registry import open_sandbox
 from tests.support.sandboxes import require_sandbox
 
 
-def test_with_no_sandbox_the_error_says_what_to_install(monkeypatch, tmp_path):
+def test_with_no_sandbox_the_error_says_what_to_install(monkeypatch, tmp_path, server):
     (tmp_path / "dnf").touch(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SandboxError, match=r"(?s)dnf install bubblewrap.*Install Docker"):
-        asyncio.run(open_sandbox())
+        cotejar.code("Print 1.", **server.options)
 
 
-def test_a_box_that_wont_start_is_no_sandbox(bubblewrap, monkeypatch, tmp_path):
+def test_a_box_that_wont_start_is_no_sandbox(bubblewrap, monkeypatch, tmp_path, server):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     with pytest.raises(SandboxError, match=r"uid map.*AppArmor"):
-        asyncio.run(open_sandbox("bubblewrap"))
+        cotejar.code("Print 1.", sandbox="bubblewrap", **server.options)
 
 
 def test_the_image_is_built_on_first_use_and_can_be_named(monkeypatch, tmp_path, caplog):
