@@ -238,3 +238,13 @@ def test_a_number_with_no_bearing_is_quoted_beside_the_verdict(server, name, ver
     result = cotejar.plan(f"{mission}{aside}.", **server.options)
     assert result.verdict == verdict, result.reason
     assert aside in result.warnings[0]
+
+
+@pytest.mark.parametrize("hours", [1e308, -1e308])
+def test_a_drafted_length_past_any_number_gives_no_verdict(server, hours):
+    server.script(
+        planner(constraints={"resources": [{"name": "Eva"}], "tasks": [{"name": "Painting", "hours": hours}]})
+    )
+    result = cotejar.plan("Painting takes 2 hours. Eva paints.", **server.options)
+    assert result.verdict == "unchecked"
+    assert '"2 hours"' in result.reason

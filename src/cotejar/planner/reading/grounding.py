@@ -88,7 +88,8 @@ def grounded(text: str, draft: Document) -> Notes:
 
 
 def _minutes(item: Document) -> int:
-    return round(min(float(item.get("hours", 0)) * 60 + float(item.get("minutes", 0)), 1e9))
+    minutes = float(item.get("hours", 0)) * 60 + float(item.get("minutes", 0))
+    return round(max(-1e9, min(minutes, 1e9)))  # infinity can't be rounded
 
 
 def _agrees(item: Document, length: Measure) -> bool:
