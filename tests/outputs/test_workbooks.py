@@ -399,3 +399,11 @@ def test_a_damaged_cell_far_down_is_refused_in_plain_words(tmp_path, damage):
     rewritten(out, lambda xml: re.sub(rb'(<c r="A60").*?</c>', rb'\1 t="s">%b</c>' % damage, xml))
     with pytest.raises(InputError, match="Can't add to"):
         add(out, order("new"))
+
+
+@pytest.mark.parametrize("address", [b"1", b"XFE1"])
+def test_a_cell_with_a_damaged_address_is_refused_in_plain_words(tmp_path, address):
+    add(out := tmp_path / "out.xlsx", order("a"))
+    rewritten(out, lambda xml: xml.replace(b'<c r="B1"', b'<c r="%b"' % address))
+    with pytest.raises(InputError, match="is damaged"):
+        add(out, order("new"))

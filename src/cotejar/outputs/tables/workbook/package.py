@@ -17,6 +17,7 @@ from lxml import etree
 from cotejar.inputs.table import MAX_UNPACKED_BYTES, MAX_WHOLE_BYTES
 from cotejar.inputs.tables.workbook import column_index, column_letters
 from cotejar.messages import tr
+from cotejar.outputs.tables.cells import MAX_COLUMNS
 
 _PARSER = etree.XMLParser(resolve_entities=False)
 _TYPES = "[Content_Types].xml"
@@ -237,6 +238,8 @@ class RowXml:
         index = -1
         for cell in element.iterchildren("{*}c"):
             index = column_index(address.rstrip("0123456789")) if (address := cell.get("r")) else index + 1
+            if not 0 <= index < MAX_COLUMNS:  # a damaged address
+                raise IndexError(address)
             self.cells[index] = cell
 
     @property
