@@ -172,6 +172,14 @@ def test_a_file_that_cant_be_added_to_is_left_alone(tmp_path, name, content):
     assert (out.read_text(), list(tmp_path.iterdir())) == (content, [out])
 
 
+def test_parquet_that_is_damaged_among_its_rows_is_left_alone(tmp_path):
+    save(out := tmp_path / "out.parquet", TIZAS)
+    out.write_bytes(damaged := out.read_bytes().replace(b"tizas", b"tiza\xff"))
+    with pytest.raises(InputError, match="is damaged"):
+        save(out, GOMAS)
+    assert out.read_bytes() == damaged
+
+
 @pytest.mark.parametrize("mark", ["~$out.xlsx", ".~lock.out.xlsx#"])
 def test_a_workbook_that_is_open_is_left_alone(tmp_path, mark):
     save(out := tmp_path / "out.xlsx", TIZAS)

@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -124,8 +124,10 @@ class Parquet(FileEditor):
         return named(self._schema().names, self.columns)
 
     def rows(self) -> Iterator[tuple[Place | None, Row]]:
-        names, columns = self.names(), (batch.to_pydict().values() for batch in self._batches(1000))
-        return enumerate(dict(zip(names, row, strict=True)) for own in columns for row in zip(*own, strict=True))
+        names = self.names()
+        rows = (row for batch in self._batches(1000) for row in zip(*batch.to_pydict().values(), strict=True))
+        with self._reading():
+            yield from enumerate(dict(zip(names, row, strict=True)) for row in rows)
 
     def write(self, draft: Path, edits: Edits) -> None:
         arrow, columns, names, old = _arrow(), {one.name: one for one in edits.columns}, self.names(), self._schema()
@@ -162,8 +164,13 @@ class Parquet(FileEditor):
 
     def _schema(self) -> Any:
         arrow = _arrow()
-        try:
+        with self._reading():
             return arrow.schema([]) if self.is_empty else arrow.parquet.read_schema(self.path)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except ValueError:
             raise unreadable(self.path, tr("it is not a Parquet file, or is damaged")) from None
 
