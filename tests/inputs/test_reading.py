@@ -7,7 +7,7 @@ from datetime import date
 
 import pytest
 
-from cotejar import InputError
+from cotejar import InputError, learn
 
 MAIL = "From: a@example.com\nTo: b@example.com\n\n3 tizas\n"
 
@@ -209,6 +209,12 @@ def test_a_document_among_mails_leaves_their_columns_blank(save, read, warnings)
     texts = read(save("in/b.txt", "gomas").parent, keep_columns=("from",))
     assert [text.kept["from"] for text in texts] == ["a@example.com", None]
     assert "b.txt has no column 'from'" in warnings[-1]
+
+
+def test_a_sheet_may_name_a_file_that_is_only_an_ending(save):
+    save(".pdf", "")
+    with pytest.raises(InputError, match="none can be read"):
+        learn(save("a.csv", "file,total\n.pdf,3\n"))
 
 
 def test_a_table_is_read_without_the_libraries_of_other_formats(save):

@@ -206,7 +206,8 @@ class Sheet:
             self._warn(message.format(names=first_names(unnamed)))
 
     def _document(self, path: Path) -> Content:
-        options = ReadOptions(read_as="whole" if BY_ENDING[path.suffix.lower()] == "lines" else None, attachments=True)
+        is_text = BY_ENDING.get(path.suffix.lower()) == "lines"
+        options = ReadOptions(read_as="whole" if is_text else None, attachments=True)
         try:
             found = [*read_texts([path], options, self._warn)]
         except InputError as error:
