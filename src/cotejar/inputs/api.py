@@ -196,7 +196,7 @@ def _file_table(found: _Input, stack: ExitStack, options: ReadOptions, warn: War
         warn(error.args[0])
         # Under an identity that the file loses when it is mended or can be opened.
         identity = identity_of("unreadable", source.name, source.digest())
-        return document_table(source.name, tr("not readable"), Content(fault=str(error)), identity)
+        return document_table(source.name, tr("not readable"), Content(fault=str(error)), identity=identity)
 
 
 def _open(found: _Input, stack: ExitStack) -> BinaryIO:

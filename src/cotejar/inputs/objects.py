@@ -31,13 +31,13 @@ def given_texts(texts: Texts, day: date | None) -> Iterator[Text]:
 
 def given_text(given: object, number: int, day: date | None, seen: KeyCounter | None = None) -> Text:
     """An id that is given tells the text from others, as an id column does. A position doesn't."""
-    match _plain(given):
+    match _as_python(given):
         case Text(text=str()) as text:
             has_id = True
         case str() | None as words:
             text, has_id = Text(str(number), str(words or "")), False
-        case {"text": cell, **others} if isinstance(words := _plain(cell), str | None):
-            id, written = _plain(others.pop("id", None)), _plain(others.pop("reference_date", None))
+        case {"text": cell, **others} if isinstance(words := _as_python(cell), str | None):
+            id, written = _as_python(others.pop("id", None)), _as_python(others.pop("reference_date", None))
             written = given_day(written, tr("The reference_date of text {number}", number=number))
             kept, has_id = {str(key): value for key, value in others.items()}, id is not None
             text = Text(str(id if has_id else number), words or "", written, kept)
@@ -59,7 +59,7 @@ def texts_in_frame(frame: Any, options: ReadOptions, warn: Warn) -> Iterator[Tex
     columns, name = [*map(str, keys)], tr("The data frame")
     if len(set(columns)) < len(columns):
         raise InputError(tr("The data frame has two columns of the same name."))
-    values = zip(*(map(_cell, frame[key]) for key in keys), strict=True)
+    values = zip(*(map(_as_json, frame[key]) for key in keys), strict=True)
     rows = (InputRow(number, dict(zip(columns, row, strict=True))) for number, row in enumerate(values, 1))
     if not (sample := [*islice(rows, SAMPLE_ROWS)]):
         return
@@ -68,19 +68,19 @@ def texts_in_frame(frame: Any, options: ReadOptions, warn: Warn) -> Iterator[Tex
     as_given = {name: iter(frame[by_name[one]]) for name in options.keep_columns for one in matching(name, columns)}
     for number, text in enumerate(TextMaker(options, warn).texts(table, chain(sample, rows)), 1):
         # Kept cells go on as they came, so that `to_pandas` gives back their types.
-        kept = {name: _plain(next(cells)) for name, cells in as_given.items()}
+        kept = {name: _as_python(next(cells)) for name, cells in as_given.items()}
         yield replace(text, id=text.id if options.id_column else str(number), kept=kept)
 
 
-def _cell(value: Any) -> object:
+def _as_json(value: Any) -> object:
     """As a file's row holds it: a JSON value."""
-    value = _plain(value.item() if type(value).__module__ == "numpy" and not value.ndim else value)
+    value = _as_python(value.item() if type(value).__module__ == "numpy" and not value.ndim else value)
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def _plain(cell: Any) -> Any:
+def _as_python(cell: Any) -> Any:
     """A cell of pandas, Polars or Arrow as Python has it. An empty one is None."""
     cell = cell.as_py() if hasattr(cell, "as_py") else cell
     pandas = sys.modules.get("pandas")

@@ -24,6 +24,7 @@ from cotejar.util.files import find_encoding
 T = TypeVar("T")
 
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+PAGE_SIZE = 64  # of a `Spool`
 _SAMPLE_BYTES = 8 * MEGABYTE
 _MAX_MEMBERS = 50_000
 _COUNTED_IN_MEMORY = 10_000
@@ -134,8 +135,7 @@ class _Borrowed(io.BufferedReader):
 class Spool(Generic[T]):
     """A list that only grows. Its full pages wait in a nameless file, which goes away with it."""
 
-    def __init__(self, values: Iterable[T] = (), page_size: int = 64) -> None:
-        self._page_size = page_size
+    def __init__(self, values: Iterable[T] = ()) -> None:
         self._ends = [0]
         self._last_page: list[T] = []
         self.extend(values)
@@ -148,10 +148,10 @@ class Spool(Generic[T]):
 
     def extend(self, values: Iterable[T]) -> None:
         values = iter(values)
-        self._last_page += islice(values, self._page_size - len(self._last_page))
-        while len(self._last_page) == self._page_size:
+        self._last_page += islice(values, PAGE_SIZE - len(self._last_page))
+        while len(self._last_page) == PAGE_SIZE:
             self._turn_page()
-            self._last_page = list(islice(values, self._page_size))
+            self._last_page = list(islice(values, PAGE_SIZE))
 
     def _turn_page(self) -> None:
         unwritten = memoryview(pickle.dumps(self._last_page))
@@ -170,7 +170,7 @@ class Spool(Generic[T]):
         return list(pickle.loads(self._file.read(self._ends[number + 1] - self._ends[number])))
 
     def __len__(self) -> int:
-        return (len(self._ends) - 1) * self._page_size + len(self._last_page)
+        return (len(self._ends) - 1) * PAGE_SIZE + len(self._last_page)
 
     def __iter__(self) -> Iterator[T]:
         return chain.from_iterable(map(self.page, range(len(self._ends))))

@@ -134,12 +134,9 @@ class Table:
     encoding: str | None = None  # where it was found and not named
 
 
-def text_table(name: str, how: str, rows: Iterable[InputRow], *, are_documents: bool = True) -> Table:
-    return Table(name, how, ("text",), "text", ("text",), iter(rows), leaves_blank=are_documents)
-
-
-def document_table(name: str, how: str, content: Content, identity: str | None = None) -> Table:
-    return text_table(name, how, [InputRow(1, {"text": content.text}, identity, content)])
+def document_table(name: str, how: str, *contents: Content, identity: str | None = None) -> Table:
+    rows = (InputRow(number, {"text": one.text}, identity, one) for number, one in enumerate(contents, 1))
+    return Table(name, how, ("text",), "text", ("text",), rows, leaves_blank=True)
 
 
 class UnreadableInput(InputError):
@@ -178,9 +175,8 @@ def tidy(text: str) -> str:
     return mended(text.strip())
 
 
-def first_names(names: Sequence[object], count: int | None = None) -> str:
-    """For a warning about `count` things, of which `names` may be only the first."""
-    return first_few(names, LISTED_NAMES, count)
+def first_names(names: Sequence[object]) -> str:
+    return first_few(names, LISTED_NAMES)
 
 
 def as_text(value: object) -> str:

@@ -115,7 +115,7 @@ class TextMaker:
             lacks = tr("{name} has no column {column!r}, which is left blank.", name=table.name, column=name)
             self._warn_once(f"blank {name}", lacks)
             return None
-        return _find_column(own, table.columns, table.name)
+        return find_column(own, table.columns, table.name)
 
     def _identities(self, row: InputRow, own_id: str, ids: KeyCounter, rows: KeyCounter) -> tuple[str, str | None]:
         """The row's identity, and any other by which an earlier output may know it."""
@@ -199,7 +199,7 @@ def message_column(name: str, columns: Sequence[str]) -> str | None:
     return next(iter(matching(DEFAULT.table("files.mail_columns").get(name_key(name), name), columns)), None)
 
 
-def _find_column(name: str, columns: Sequence[str], file: str) -> str:
+def find_column(name: str, columns: Sequence[str], file: str) -> str:
     found = matching(name, columns)
     if len(found) == 1:
         return found[0]
@@ -242,7 +242,7 @@ def choose_text_column(
 ) -> tuple[str | None, tuple[str, ...]]:
     """The text column, or None where it is not plain, and the candidates for it."""
     if len(columns) == 1 or (named and columns):
-        return (only := _find_column(named or columns[0], columns, file)), (only,)
+        return (only := find_column(named or columns[0], columns, file)), (only,)
     values: dict[str, list[str]] = {column: [] for column in columns}
     for row in sample:
         for column, value in row.cells.items():
@@ -301,7 +301,7 @@ def _circumstances(
     senders = []
     for name, given in cells.items():
         if value := " ".join(as_text(given).strip('"').split()):
-            if _MAY_BE_A_DATE.match(value) and (moment := _moment(value, order)):
+            if _MAY_BE_A_DATE.match(value) and (moment := _day_and_time(value, order)):
                 dates[name], value = moment, str(moment)
             elif name_key(name) in DEFAULT.words("files.sender_columns"):
                 senders.append(name)
@@ -319,7 +319,7 @@ def checksum(text: str) -> int:
     return zlib.crc32(text.encode("utf-8", "surrogatepass"))
 
 
-def _moment(value: str, order: DateOrder | None) -> datetime | None:
+def _day_and_time(value: str, order: DateOrder | None) -> datetime | None:
     if not (day := day_in(value, order) or day_in(value, "dmy") or day_in(value, "mdy")):
         return None
     hour, minute, half = clock.groups() if (clock := _TIME.search(value)) else (0, 0, None)

@@ -16,7 +16,7 @@ from cotejar.inputs.dates import order_shown_by
 from cotejar.inputs.formats import BY_ENDING
 from cotejar.inputs.table import SAMPLE_ROWS, Content, InputRow, ReadOptions, Table, Warn, as_text, first_names
 from cotejar.inputs.tables.grid import is_total
-from cotejar.inputs.texts import TextMaker, cell, choose_text_column, is_text_name, listing, matching
+from cotejar.inputs.texts import TextMaker, cell, find_column, is_text_name, listing, matching
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.options import FilePath, ledger_path
@@ -97,7 +97,7 @@ class Sheet:
         free = [one for one in table.columns if one not in (*named, STATUS, REVIEW)]
         sample = {one: [as_text(row.cells.get(one)) for row in rows[:SAMPLE_ROWS]] for one in free}
         if file_column:
-            self.file_column = choose_text_column(table.columns, (), file_column, self.name)[0]
+            self.file_column: str | None = find_column(file_column, table.columns, self.name)
         else:
             self.file_column = self._find_file_column(sample, is_needed=documents is not None)
         self.text_column = self.file_column or self._find_text_column(sample)

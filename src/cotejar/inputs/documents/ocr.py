@@ -12,17 +12,16 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean, median, median_low
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from PIL import ImageOps
+from PIL.Image import Image, Resampling, Transform
 
 from cotejar.inputs.documents.layout import Box, PageLayout, turned
 from cotejar.inputs.table import Content
 from cotejar.text.folding import fold
 from cotejar.text.message import Doubt
-
-if TYPE_CHECKING:
-    from PIL.Image import Image
 
 # A word is doubted when one of its characters is less sure than this. Nothing around a figure shows that it is wrong.
 SURE_OF_A_FIGURE, SURE_OF_A_WORD = 0.85, 0.65
@@ -36,10 +35,9 @@ _SPARE_SPACE = re.compile(r"^\s+|\s+$|(?<=\d) (?=\. ?\d\d\s*$)|(?<=\d\.) (?=\d\d
 _ONE_AT_A_TIME = threading.Lock()
 
 Quad = np.ndarray[Any, Any]  # a line's corners, clockwise from the top left
-Characters = tuple[str, list[float]]  # a line's characters, and the confidence of each
 
 
-def read_picture(picture: "Image") -> Content:
+def read_picture(picture: Image) -> Content:
     """`picture` is RGB, and may lie on its side or upside down."""
     _, found = read_lines(picture)
     long = [quad[1] - quad[0] for quad, _ in found if _width(quad) > 4 * _height(quad)]
@@ -52,15 +50,15 @@ def read_picture(picture: "Image") -> Content:
     return PageLayout(boxes).content()
 
 
-def read_lines(picture: "Image") -> tuple["Image", list[tuple[Quad, Content]]]:
+def read_lines(picture: Image) -> tuple[Image, list[tuple[Quad, Content]]]:
     """The picture set upright, and each of its lines with its corners there."""
     with _ONE_AT_A_TIME:
         picture, quads = _upright(picture)
-        lines = [(quad, _content(_recognise(_cut(picture, quad)))) for quad in quads]
+        lines = [(quad, _content(*_recognise(_cut(picture, quad)))) for quad in quads]
     return picture, [(quad, content) for quad, content in lines if content.text]
 
 
-def _upright(picture: "Image") -> tuple["Image", list[Quad]]:
+def _upright(picture: Image) -> tuple[Image, list[Quad]]:
     quads = _find_lines(picture)
     if sum(map(_height, quads)) > 1.5 * sum(map(_width, quads)):
         picture = picture.rotate(90, expand=True)
@@ -71,13 +69,11 @@ def _upright(picture: "Image") -> tuple["Image", list[Quad]]:
     return picture, quads
 
 
-def _sureness(lines: list["Image"]) -> float:
+def _sureness(lines: list[Image]) -> float:
     return fmean(fmean(_recognise(line)[1] or [0]) for line in lines)
 
 
-def _find_lines(picture: "Image") -> list[Quad]:
-    from PIL import ImageOps
-
+def _find_lines(picture: Image) -> list[Quad]:
     width, height = picture.size
     scale = min(math.sqrt(_SEARCHED_PIXELS / (width * height)), _SEARCHED_SIDE / max(width, height), 1)
     small = picture.resize((math.ceil(width * scale), math.ceil(height * scale)))
@@ -94,9 +90,7 @@ def _height(quad: Quad) -> float:
     return max(math.dist(quad[0], quad[3]), 1)
 
 
-def _cut(picture: "Image", quad: Quad) -> "Image":
-    from PIL.Image import Resampling, Transform
-
+def _cut(picture: Image, quad: Quad) -> Image:
     corners = quad[[0, 3, 2, 1]].ravel().tolist()
     size = round(_width(quad)), round(_height(quad))
     line = picture.transform(size, Transform.QUAD, corners, Resampling.BICUBIC, fillcolor="white")
@@ -104,8 +98,9 @@ def _cut(picture: "Image", quad: Quad) -> "Image":
     return line.resize((width, _LINE_HEIGHT), Resampling.BILINEAR)
 
 
-def _recognise(line: "Image") -> Characters:
-    """The model gives each slice of the line a probability for every character, and for none, which comes first."""
+def _recognise(line: Image) -> tuple[str, list[float]]:
+    """The line's characters, and the confidence of each."""
+    # The model gives each slice of the line a probability for every character, and for none, which comes first.
     _, session, alphabet = _models()
     pixels = np.asarray(line, dtype=np.float32)[:, :, ::-1].transpose(2, 0, 1) / 127.5 - 1
     padded = np.pad(pixels, ((0, 0), (0, 0), (0, max(2 * _LINE_HEIGHT - line.width, _LINE_HEIGHT // 2))))
@@ -138,8 +133,7 @@ def _recognise(line: "Image") -> Characters:
     return "".join(characters), [min(share, 1 - missed.get(at, 0)) for at, share in enumerate(sure)]
 
 
-def _content(reading: Characters) -> Content:
-    line, sure = reading
+def _content(line: str, sure: list[float]) -> Content:
     spare = {at for match in _SPARE_SPACE.finditer(line) for at in range(*match.span())}
     sure = [share for at, share in enumerate(sure) if at not in spare]
     line = _SPARE_SPACE.sub("", line)

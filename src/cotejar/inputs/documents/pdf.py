@@ -64,7 +64,7 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         if scans and _can_scan(name, scans, warn):
             source.allowance.scan(name, len(scans))
             if identity in known:
-                return document_table(name, how, Content(), identity)
+                return document_table(name, how, Content(), identity=identity)
             for index in scans:
                 # Typed words are exact, so they stay unless the picture adds to them.
                 seen = text_of(pages.picture(index))
@@ -78,7 +78,7 @@ def read_pdf(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     if carried and content.parts:
         first, *others = content.parts
         content = replace(content, parts=(replace(first, invoice=carried.parts[0].invoice), *others))
-    return document_table(name, how, content if content.text else carried or content, identity)
+    return document_table(name, how, content if content.text else carried or content, identity=identity)
 
 
 def _tell_of_the_rest(name: str, pages: int, blank: list[int], captioned: list[int], warn: Warn) -> None:

@@ -42,11 +42,11 @@ def check_ocr(name: str) -> None:
 def read_scan(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     how = tr("picture, {pages} page(s) by OCR", pages=_opened(source)[1])
     if (identity := identity_of("file", source.digest())) in options.known or options.only_counts:
-        return document_table(source.name, how, Content(), identity)
+        return document_table(source.name, how, Content(), identity=identity)
     pages = ((number, page) for number, page in enumerate(pages_of(source), 1) if min(page.size) >= _SMALLEST_SIDE)
     if not (content := Content.join(text_of(page).within(source.name, number) for number, page in pages)).text:
         warn(tr("{name} has no text that OCR can find.", name=source.name))
-    return document_table(source.name, how, content, identity)
+    return document_table(source.name, how, content, identity=identity)
 
 
 def pages_of(source: InputFile) -> Iterator["Image"]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cotejar.inputs import table
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Warn, document_table, text_table
+from cotejar.inputs.table import Content, InputRow, ReadOptions, Table, Warn, document_table
 from cotejar.lang import lexicon
 from cotejar.messages import tr
 from cotejar.util.extras import require
@@ -48,7 +48,7 @@ def read_lines(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
         )
         warn(message.format(name=source.name))
     rows = (InputRow(number, {"text": line.strip()}) for number, line in enumerate(source.lines(), 1) if line.strip())
-    return text_table(source.name, tr("text, a message a line") + f", {source.encoding}", rows, are_documents=False)
+    return Table(source.name, tr("text, a message a line") + f", {source.encoding}", ("text",), "text", ("text",), rows)
 
 
 def _is_one_document(source: InputFile) -> bool:
@@ -81,7 +81,7 @@ def html_text(html: str, name: str) -> str:
     too_deep = table.UnreadableInput(tr("{name} has HTML that is nested too deeply to be read.", name=name))
     if any("depth" in entry.message for entry in parser.error_log):
         raise too_deep
-    _mark(page)
+    _mark_structure(page)
     # Cell after cell: laid out side by side, the lines of two cells would be mixed.
     for element in list(page.iter("table", "tr", "td", "th")):
         if element.tag in ("td", "th"):
@@ -91,10 +91,10 @@ def html_text(html: str, name: str) -> str:
         text = Inscriptis(page).get_text()
     except RecursionError:
         raise too_deep from None
-    return "\n".join(_lines(_on_one_level(text)))
+    return "\n".join(_with_quote_marks(_on_one_level(text)))
 
 
-def _mark(page: Any) -> None:
+def _mark_structure(page: Any) -> None:
     """What plain text would lose: quotations, and characters above or below the line."""
     for element in list(page.iter("blockquote", "sup", "sub", "span")):
         style = element.get("style", "")
@@ -108,7 +108,7 @@ def _mark(page: Any) -> None:
             element.text, element.tail = _RAISED + (element.text or ""), _LEVEL + (element.tail or "")
 
 
-def _lines(text: str) -> Iterator[str]:
+def _with_quote_marks(text: str) -> Iterator[str]:
     depth = 0
     for line in text.splitlines():
         depth += line.count(_QUOTE) - line.count(_UNQUOTE)

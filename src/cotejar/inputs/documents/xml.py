@@ -14,7 +14,7 @@ from typing import Any
 from lxml import etree
 
 from cotejar.inputs.stream import InputFile
-from cotejar.inputs.table import MEGABYTE, Content, InputRow, ReadOptions, Table, UnreadableInput, Warn, text_table
+from cotejar.inputs.table import MEGABYTE, Content, ReadOptions, Table, UnreadableInput, Warn, document_table
 from cotejar.messages import tr
 from cotejar.schema.invoice import negated
 from cotejar.text.message import Part
@@ -101,8 +101,8 @@ _CREDIT_NOTES = {"81", "83", "261", "262", "296", "308", "381", "396", "420", "4
 def read_xml(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
     """One text, or one for each invoice of a Facturae batch."""
     root = parse_xml(source.start(MAX_BYTES + 1), source.name)
-    contents = enumerate([*invoices_in(root, source.name)] or [Content("\n".join(_lines(root, ())))], 1)
-    return text_table(source.name, "XML", (InputRow(number, {"text": one.text}, None, one) for number, one in contents))
+    contents = [*invoices_in(root, source.name)] or [Content("\n".join(_labelled_lines(root, ())))]
+    return document_table(source.name, "XML", *contents)
 
 
 def parse_xml(data: bytes, name: str) -> Any:
@@ -130,12 +130,12 @@ def invoices_in(root: Any, name: str) -> Iterator[Content]:
     for where, syntax in _SYNTAXES:
         for own in root.xpath(where):
             parts = [(one, (one.tag,)) for one in (*own.xpath("../../Parties"), own)] if syntax is _FACTURAE else []
-            text = "\n".join(line for part in parts or [(own, ())] for line in _lines(*part))
+            text = "\n".join(line for part in parts or [(own, ())] for line in _labelled_lines(*part))
             record = json.dumps(_record(own, syntax), default=json_number)
             yield Content(text, (Part(0, len(text), name, invoice=record),))
 
 
-def _lines(element: Any, path: tuple[str, ...]) -> Iterator[str]:
+def _labelled_lines(element: Any, path: tuple[str, ...]) -> Iterator[str]:
     label = " / ".join(path[-_LABEL_STEPS:]) or element.tag
     words = " ".join(filter(None, [element.text, *(child.tail for child in element)])).split()
     value = " ".join(word for word in words if len(word) <= _LONGEST_WORD)
@@ -148,7 +148,7 @@ def _lines(element: Any, path: tuple[str, ...]) -> Iterator[str]:
         yield from (f"{label} / {key}: {one}" for key, one in facts.items())
     for child in element:
         if child.tag != "Signature":
-            yield from _lines(child, (*path, child.tag[:_LONGEST_STEP]))
+            yield from _labelled_lines(child, (*path, child.tag[:_LONGEST_STEP]))
 
 
 def _iso_date(written: str) -> str:
@@ -168,12 +168,12 @@ def _record(invoice: Any, syntax: Syntax) -> dict[str, Any]:
     # Facturae's total is less what is withheld, though some programs leave it in.
     if syntax is _FACTURAE and all(isinstance(one, Decimal) for one in (net, tax, withheld, total)):
         record["total"] = min(total + withheld, total, key=lambda one: abs(net + tax - one))
-    record["lines"] = [_line(line, syntax) for line in invoice.xpath(syntax["lines"][0])]
+    record["lines"] = [_invoice_line(line, syntax) for line in invoice.xpath(syntax["lines"][0])]
     is_credit = invoice.tag == "CreditNote" or text("type") in _CREDIT_NOTES
     return negated(record) if is_credit and isinstance(total, Decimal) and total > 0 else record
 
 
-def _line(line: Any, syntax: Syntax) -> dict[str, Any]:
+def _invoice_line(line: Any, syntax: Syntax) -> dict[str, Any]:
     quantity, price, per, amount = (_amount(line, syntax, name) for name in ("quantity", "price", "per", "amount"))
     if isinstance(price, Decimal) and isinstance(per, Decimal) and per:
         price /= per

@@ -9,13 +9,12 @@ import os
 import re
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 from email import message_from_bytes
-from operator import methodcaller
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote
 
 from imapclient import IMAPClient
@@ -29,8 +28,6 @@ from cotejar.inputs.stream import KeyCounter
 from cotejar.inputs.table import MAX_WHOLE_BYTES, InputRow, ReadOptions, Stopped, Table, Warn, too_large
 from cotejar.inputs.texts import listing, matching
 from cotejar.messages import tr
-
-T = TypeVar("T")
 
 PASSWORD, TOKEN = "COTEJAR_IMAP_PASSWORD", "COTEJAR_IMAP_TOKEN"
 _ADDRESS = re.compile(r"imap(s?)://([^/\s]+)@(\[[\da-f:]+\]|[\w.-]+)(?::(\d{1,5}))?(?:/(.*))?", re.IGNORECASE)
@@ -81,7 +78,7 @@ class Session:
         maker = MailRows(self.name, options, warn, are_many=True)
         return maker.table(tr("IMAP folder"), _Folder(self, options, warn).rows(maker))
 
-    def ask(self, command: Callable[[Any], T]) -> T:
+    def ask(self, command: str, *arguments: object) -> Any:
         pauses, was_answered = iter(_PAUSES), False
         while True:
             is_open = False
@@ -89,7 +86,7 @@ class Session:
                 if self._client is None:
                     self._open()
                 is_open = True
-                return command(self._client)
+                return getattr(self._client, command)(*arguments)
             except ssl.SSLCertVerificationError as error:
                 message = tr(
                     "The certificate of {host} is not trusted: {cause}."
@@ -211,7 +208,7 @@ class _Folder:
     def _listing(self) -> Iterator[tuple[int, Mail, int]]:
         # The server counts days in its own time zone.
         since = ["SINCE", self._since - timedelta(1)] if self._since and self._since > date.min else []
-        uids = sorted(self._session.ask(methodcaller("search", ["UNDELETED", *since])))
+        uids = sorted(self._session.ask("search", ["UNDELETED", *since]))
         for start in range(0, len(uids), _LISTED_AT_ONCE):
             for uid, items in self._headers(uids[start : start + _LISTED_AT_ONCE]):
                 mail = mail_of(message_from_bytes(_body(items)), [], f"{self._session.name}:{uid}")
@@ -220,7 +217,7 @@ class _Folder:
     def _headers(self, uids: list[int]) -> list[tuple[int, dict[bytes, Any]]]:
         """One mail can fail the command for all, and is found by halves. It is listed with no headers."""
         try:
-            found = self._session.ask(methodcaller("fetch", uids, _LISTING))
+            found = self._session.ask("fetch", uids, _LISTING)
         except _Refused:
             if half := len(uids) // 2:
                 return self._headers(uids[:half]) + self._headers(uids[half:])
@@ -233,13 +230,13 @@ class _Folder:
         if size > MAX_WHOLE_BYTES:
             return replace(listed, fault=str(too_large(where)))
         try:
-            if data := _body(self._session.ask(methodcaller("fetch", [uid], ["BODY.PEEK[]"])).get(uid, {})):
+            if data := _body(self._session.ask("fetch", [uid], ["BODY.PEEK[]"]).get(uid, {})):
                 return parse_among_many(data, where, self._warn)
             said: str = tr("it sent no content")
         except _Refused as error:
             said = str(error)
         with suppress(_Refused):
-            if uid not in self._session.ask(methodcaller("search", ["UID", uid, "UNDELETED"])):
+            if uid not in self._session.ask("search", ["UID", uid, "UNDELETED"]):
                 return None
         if which := ", ".join(filter(None, (listed.date, listed.message_id))):
             where += f" ({which})"

@@ -306,12 +306,12 @@ def _outlook_mail(message: _Storage, warn: Warn, name: str = "") -> Mail:
         subject=" ".join(message.text(_SUBJECT).split()) or mail.subject,
         sender=mail.sender or (f"{person} <{address}>" if person and address else person or address),
         to=mail.to or message.text(_TO),
-        date=mail.date or _moment(message.numbers.get(_SENT) or message.numbers.get(_RECEIVED)),
+        date=mail.date or _outlook_date(message.numbers.get(_SENT) or message.numbers.get(_RECEIVED)),
         message_id=mail.message_id or message.text(_MESSAGE_ID),
     )
 
 
-def _moment(ticks: int | None) -> str:
+def _outlook_date(ticks: int | None) -> str:
     """Outlook keeps no time zone, and this machine's is likelier than UTC to be the sender's."""
     if ticks:
         with suppress(OverflowError, OSError, ValueError):

@@ -218,12 +218,12 @@ def _texts(
 def _bursts(messages: Iterable[_Message]) -> Iterator[tuple[list[_Message], list[str]]]:
     """Each with the identity of its first message, of its first two, and so on."""
 
-    def goes_on(last: _Message, one: _Message) -> bool:
-        is_soon = last.moment.date() == one.moment.date() and abs(one.moment - last.moment) <= _BURST_GAP
-        return is_soon and last.sender == one.sender
+    def is_first(burst: list[_Message], one: _Message) -> bool:
+        is_soon = burst[-1].moment.date() == one.moment.date() and abs(one.moment - burst[-1].moment) <= _BURST_GAP
+        return not is_soon or burst[-1].sender != one.sender
 
     seen = KeyCounter()
-    for burst in _grouped(messages, lambda burst, one: not goes_on(burst[-1], one)):
+    for burst in _grouped(messages, is_first):
         first, *rest = burst
         start = identity_of("chat", name_key(first.sender), f"{first.moment:%F %R}", first.text.split())
         yield burst, list(accumulate((one.text.split() for one in rest), identity_of, initial=numbered(start, seen)))

@@ -124,13 +124,13 @@ def json_values(lines: Iterable[str], name: str) -> Iterator[tuple[int, object]]
         except InputError:
             if streamed:
                 raise
-            yield from _values(_joined(chain([line], (rest for _, rest in numbered)), name), number, name)
+            yield from _values(_whole_text(chain([line], (rest for _, rest in numbered)), name), number, name)
             return
         streamed = streamed or bool(values)
         yield from values
 
 
-def _joined(lines: Iterable[str], name: str) -> str:
+def _whole_text(lines: Iterable[str], name: str) -> str:
     text = StringIO()
     for line in lines:
         if text.write(line) and text.tell() > MAX_WHOLE_BYTES:

@@ -82,7 +82,7 @@ class InputSheet:
         at = {place: column for column, place in places.items()}
         order = [at.get(place, -1) for place in range(width)]
         rows = ((number, [row.get(column, "") for column in order]) for numbers, row in self.rows for number in numbers)
-        return _Cells(rows, min(at, default=0), _moved(self.merges, places))
+        return _Cells(rows, min(at, default=0), _moved_merges(self.merges, places))
 
 
 def read_workbook(source: InputFile, options: ReadOptions, warn: Warn) -> Table:
@@ -130,7 +130,7 @@ def opened_workbook(source: InputFile) -> Iterator[list[InputSheet]]:
 def stored_lines(sheet: InputSheet) -> Iterator[Line]:
     """As pandas would find them: from column A, with no regard to formats or merged cells."""
     for number, cells in sheet.cells().rows:
-        yield number, [_plain(value.number if isinstance(value, _Code) else value) for value in cells]
+        yield number, [_as_json(value.number if isinstance(value, _Code) else value) for value in cells]
 
 
 @cache
@@ -153,10 +153,10 @@ def _as_shown(sheet: _Cells) -> Iterator[Line]:
         for _, column, value in held:
             cells[column] = value
         held += [(bottom, column, cells[column]) for bottom, column in starting.get(number, ()) if column < len(cells)]
-        yield number, [*map(_plain, cells[sheet.first_column :])]
+        yield number, [*map(_as_json, cells[sheet.first_column :])]
 
 
-def _plain(value: object) -> object:
+def _as_json(value: object) -> object:
     """A workbook keeps every number as a float, and a day as its midnight."""
     if isinstance(value, str):
         return value.replace("\r\n", "\n")
@@ -200,7 +200,7 @@ def _places(columns: Iterable[int], *, closed_up: bool) -> dict[int, int]:
     return places
 
 
-def _moved(merges: Iterable[tuple[int, int, int]], places: Mapping[int, int]) -> list[tuple[int, int, int]]:
+def _moved_merges(merges: Iterable[tuple[int, int, int]], places: Mapping[int, int]) -> list[tuple[int, int, int]]:
     return [(top, bottom, places[column]) for top, bottom, column in merges if column in places]
 
 
@@ -261,7 +261,7 @@ class _ExcelSheet(InputSheet):
                     cells[places[column]] = _as_code(cells[places[column]], form)
             return number, cells
 
-        return _Cells((with_codes(*row) for row in found.rows), found.first_column, _moved(merges, places))
+        return _Cells((with_codes(*row) for row in found.rows), found.first_column, _moved_merges(merges, places))
 
     def _values(self, book: Any) -> _Cells:
         if (sheet := book.get_sheet_by_name(self.name)).start is None:

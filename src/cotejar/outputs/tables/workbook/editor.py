@@ -15,7 +15,7 @@ from typing import Any
 from lxml import etree
 
 from cotejar.errors import CotejarError, InputError, StorageError
-from cotejar.inputs.stream import Spool
+from cotejar.inputs.stream import PAGE_SIZE, Spool
 from cotejar.inputs.tables.grid import unnamed
 from cotejar.inputs.tables.workbook import column_letters
 from cotejar.messages import tr
@@ -45,7 +45,6 @@ _PLAIN_TEXT = rb'<t(?: xml:space="preserve")?>([^<&\r_]*(?:_(?!x)[^<&\r_]*)*)</t
 _PLAIN_CELL = rb'%%b(?<=<c r="%%b)\d+"(?: s="\d+")? t="(?:s"><v>(\d+)</v>|inlineStr"><is>%b</is>)' % _PLAIN_TEXT
 _SHARED = re.compile(rb"<si>%b</si>|(<((?:[\w.-]+:)?si)\b(?:[^>]*/>|.*?</\3\s*>))" % _PLAIN_TEXT, re.DOTALL)
 _RICH_TEXT = re.compile(rb"<(?:[\w.-]+:)?r[\s/>]")
-_PAGE = 64  # shared texts
 _WIDEST = 60
 
 
@@ -245,7 +244,7 @@ class _Book:
         parts = package.related(package.book, "sharedStrings").values()
         self.text_lists = [ListXml(package, part, b"sst", b"sst", b"si") for part in parts]
         # The texts that cells share are read as far as they are needed: a header needs only the first of them.
-        self._read, self._unread = Spool[str](page_size=_PAGE), chain.from_iterable(self._texts())
+        self._read, self._unread = Spool[str](), chain.from_iterable(self._texts())
         self._page = lru_cache(32)(self._stored_page)
 
     @cached_property
@@ -293,22 +292,18 @@ class _Book:
     def value(self, cell: Any) -> object:
         with _reading(self.path):
             value = value_of(cell, self.shared)
-            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in self._dates:
+            if isinstance(value, float) and 0 < value < _LAST_DAY and cell.get("s") in self.styles.of_dates:
                 return self.epoch + timedelta(seconds=round(value * 86_400))
         return value
 
-    @cached_property
-    def _dates(self) -> set[str]:
-        return self.styles.of_dates()
-
     def shared(self, number: int) -> str:
-        if len(page := self._page(number // _PAGE)) <= number % _PAGE:
+        if len(page := self._page(number // PAGE_SIZE)) <= number % PAGE_SIZE:
             raise unreadable(self.path, tr("a cell's text is missing"))
-        return page[number % _PAGE]
+        return page[number % PAGE_SIZE]
 
     def _stored_page(self, number: int) -> list[str]:
         with _reading(self.path):
-            self._read.extend(islice(self._unread, max((number + 1) * _PAGE - len(self._read), 0)))
+            self._read.extend(islice(self._unread, max((number + 1) * PAGE_SIZE - len(self._read), 0)))
         return self._read.page(number)
 
     def _texts(self) -> Iterator[list[str]]:

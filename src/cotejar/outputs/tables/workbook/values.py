@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from cotejar.inputs.stream import Spool
@@ -129,6 +129,7 @@ class Styles:
         number = self.format_of(style)
         return number in _BUILT_IN_DATES or bool(re.search("(?i)[dy]", _LITERAL.sub("", self._codes.get(number, ""))))
 
+    @cached_property
     def of_dates(self) -> set[str]:
         """The styles that show a date, as cells name them."""
         return {str(style) for style in range(len(self._styles)) if self.shows_date(style)}
