@@ -69,15 +69,11 @@ def match_columns(sheet: Sheet, schema: Schema | None, warn: Warn, addable: Coll
     if not places and not added:
         raise other_fields(schema, free)
     advice = [tr("If one of {columns} is meant, give it the field's name.", columns=listing(free))] * bool(free)
-    for message, names in (
-        (tr("{file} has no column for {fields}, so one is added."), added),
-        (
-            tr("{file} has no column for {fields}."),
-            [one for one in lacking if one in schema.fields and one not in added],
-        ),
-    ):
-        if names:
-            warn(joined(" ", [message.format(file=sheet.name, fields=listing(names)), *advice]))
+    if added:
+        message = tr("{file} has no column for {fields}, so one is added.", file=sheet.name, fields=listing(added))
+        warn(joined(" ", [message, *advice]))
+    if left := [one for one in lacking if one in schema.fields and one not in added]:
+        warn(joined(" ", [tr("{file} has no column for {fields}.", file=sheet.name, fields=listing(left)), *advice]))
     places |= {name: (name,) for name in added}
     for row in sheet.rows:
         row.cells |= dict.fromkeys(added)
@@ -137,9 +133,8 @@ def read_answers(
 def _is_needed(field: Field, column: str, rows: Sequence[SheetRow]) -> bool:
     """Whether an empty cell can't be an answer. In a column of ticks it is a no."""
     if field.kinds == {"boolean"}:
-        return not field.nullable and 2 * sum(not row.says(column) for row in rows) < sum(
-            flag_in(row.says(column)) is False for row in rows
-        )
+        cells = [row.says(column) for row in rows]
+        return not field.nullable and 2 * cells.count("") < sum(flag_in(cell) is False for cell in cells)
     return field.required and not field.nullable and "array" not in field.kinds
 
 

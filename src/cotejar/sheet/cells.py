@@ -13,8 +13,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, TypeVar
 
-from cotejar.errors import InputError
-from cotejar.inputs.dates import parse_date
+from cotejar.inputs.dates import day_in
 from cotejar.inputs.table import as_text
 from cotejar.inputs.texts import name_key
 from cotejar.lang import lexicon
@@ -114,10 +113,8 @@ def is_figure(written: str) -> bool:
 @lru_cache(maxsize=4096)
 def days_in(written: str, order: str | None = None) -> Sequence[str]:
     """The readings of a cell that is one date. Of two, `order` says which is meant."""
-    days = {}
-    for tried in ("dmy", "mdy") if re.search(r"\d", written) else ():
-        with suppress(InputError):
-            days[tried] = parse_date(written, tried, "").isoformat()
+    orders = ("dmy", "mdy") if re.search(r"\d", written) else ()
+    days = {tried: day.isoformat() for tried in orders if (day := day_in(written, tried))}
     return [days[order]] if order in days else [*dict.fromkeys(days.values())]
 
 

@@ -194,11 +194,11 @@ def row_digest(row: Row, names: Iterable[str], *, in_utc: bool = False) -> bytes
 
     A database has times `in_utc`, and a workbook as the writer's clock showed them.
     """
-    values = [_plain(row.get(name), in_utc) for name in names]
+    values = [_comparable(row.get(name), in_utc) for name in names]
     return hashlib.blake2b(repr(values).encode(), digest_size=12).digest()
 
 
-def _plain(value: object, in_utc: bool) -> str:
+def _comparable(value: object, in_utc: bool) -> str:
     value = moment(value) or value
     if isinstance(value, datetime):
         value = in_universal_time(value) if in_utc else value

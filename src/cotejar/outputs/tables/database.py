@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -243,7 +243,7 @@ class DatabaseTable(Editor):
 
     def _check_type(self, column: Column) -> None:
         stored = self._stored[column.name].type
-        taken = _TAKES.get(_python_type(stored))
+        taken = _TAKES.get(stored.python_type)
         if taken and _kind(column) not in taken and column.kind != "any":
             clash = tr(
                 "The column {name!r} of the table {table!r} is {stored}, and the field is {kind}. Change the column's "
@@ -309,16 +309,10 @@ def _as_meant(stored: Any) -> Any:
     return stored
 
 
-def _python_type(stored: Any) -> Any:
-    with suppress(NotImplementedError):
-        return stored.python_type
-    return None
-
-
 def _value(value: object, column: Column, stored: Any) -> object:
     if isinstance(stored, sa.JSON):
         return json.loads(json_text(value))
-    if _python_type(stored) in (date, datetime) and (when := moment(value)):
+    if stored.python_type in (date, datetime) and (when := moment(value)):
         return in_universal_time(when) if isinstance(when, datetime) else when
     cell = typed(value, column)
     return cell.replace("\0", "\ufffd") if isinstance(cell, str) else cell

@@ -104,7 +104,7 @@ class Survey:
         self._bottom = self.area.bottom - self.has_totals if self.area else MAX_ROWS
         for run in sheet.runs():
             self.has_formulas |= (has_formulas := has_formula(run.xml))
-            for number, xml in self._telling(run, has_formulas):
+            for number, xml in self._telling_rows(run, has_formulas):
                 self._note(number, xml)
         for area in self.blocks:
             self._take(area.columns, area.top)
@@ -143,7 +143,7 @@ class Survey:
             self.number_styles |= {at: int(one.get("s", 0)) for at, one in cells.items() if one.get("t", "n") == "n"}
             self.arrays = {index: cell for index, cell in cells.items() if _array_area(cell)}
 
-    def _telling(self, run: Run, has_formulas: bool) -> Iterable[tuple[int, bytes]]:
+    def _telling_rows(self, run: Run, has_formulas: bool) -> Iterable[tuple[int, bytes]]:
         """Above a record, a row tells nothing more unless it has a formula, a new column or a column's last number."""
         taken, telling, tells = set(self.taken_from), [], None
         numbers = taken - self.span
@@ -277,7 +277,7 @@ class SheetChange:
     def pieces(self, warn: Warn) -> Iterator[bytes]:
         if self._edits.add and (warning := self._left_out_of_totals()):
             warn(warning)
-        self._stretch()
+        self._stretch_ranges()
         return self._sheet.around(self._found.frame, self._rows())
 
     def _left_out_of_totals(self) -> str | None:
@@ -307,7 +307,7 @@ class SheetChange:
         def is_copied(run: Run) -> bool:
             return self._header.number <= run.after < run.last < first_edit and not has_formula(run.xml)
 
-        old, gone = chain(starmap(self._fresh, self._sheet.rows(is_copied)), [(MAX_ROWS + 1, b"")]), 0
+        old, gone = chain(starmap(self._without_stale_results, self._sheet.rows(is_copied)), [(MAX_ROWS + 1, b"")]), 0
         number, xml = next(old)
         if not self._header.names:
             yield self._with_header(self._sheet.line(xml if number == 1 else None)).xml(1)
@@ -319,9 +319,9 @@ class SheetChange:
                 yield self._changed(number, xml, gone)
             number, xml = next(old)
         rest = chain([(number, xml)], old)
-        yield from self._below(((number - gone, xml) for number, xml in rest if xml), self._last - gone)
+        yield from self._new_rows_and_rest(((number - gone, xml) for number, xml in rest if xml), self._last - gone)
 
-    def _fresh(self, number: int, xml: bytes) -> tuple[int, bytes]:
+    def _without_stale_results(self, number: int, xml: bytes) -> tuple[int, bytes]:
         is_stale = self._found.has_formulas and has_formula(xml) and self.stale.is_in(self._sheet.line(xml), number)
         return number, self._sheet.without_results(number, xml) if is_stale else xml
 
@@ -344,7 +344,7 @@ class SheetChange:
                 _restyle(line.cells[index], self._styles.coloured, name in (doubtful or ()))
         return line.xml(number - gone)
 
-    def _below(self, old: Iterator[tuple[int, bytes]], last: int) -> Iterator[bytes]:
+    def _new_rows_and_rest(self, old: Iterator[tuple[int, bytes]], last: int) -> Iterator[bytes]:
         """The rows after the last that is taken, which may be there already with formats or formulas."""
         new, totals = iter(self._edits.add), dict[int, Any]()
         moved = self._totals if self._totals and self._totals.bottom <= self._end else None
@@ -438,7 +438,7 @@ class SheetChange:
             raise StorageError(tr("The sheet {name!r} has no room for more columns.", name=self._name))
         return new
 
-    def _stretch(self) -> None:
+    def _stretch_ranges(self) -> None:
         """The sheet's extent, its filter and its table take in the new rows and columns."""
         found = self._found
         if (extent := found.frame.find("{*}dimension")) is not None:

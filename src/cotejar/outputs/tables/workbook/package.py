@@ -117,11 +117,11 @@ class Package:
             before.addnext(setting := add_child(book, "calcPr"))
         setting.set("fullCalcOnLoad", "1")
         for part in [part for part in self.parts if part not in self._left_out]:
-            with io.BytesIO(_written(self.tree(part))) if part in self._changed else self.open(part) as old:
+            with io.BytesIO(_serialised(self.tree(part))) if part in self._changed else self.open(part) as old:
                 self.write(to, part, iter(partial(old.read, _CHUNK), b""))
 
 
-def _written(root: Any) -> bytes:
+def _serialised(root: Any) -> bytes:
     return bytes(etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True))
 
 
@@ -137,7 +137,7 @@ class ListXml:
         with package.open(part) as file:
             start = b""
             while not (data := re.search(rb"<((?:[\w.-]+:)?)%b\b[^>]*?(/?)>" % holder, start)):
-                start = _more(start, file)
+                start = _read_more(start, file)
         if not (opening := re.search(rb"<((?:[\w.-]+:)?%b)\b[^>]*>" % root, start)):
             raise ValueError(tr("{part} is not a worksheet", part=part))
         self._root, self._end = opening[0], b"</%b>" % opening[1]
@@ -154,7 +154,7 @@ class ListXml:
             file.read(self._start)
             text, end = b"", 0 if self._is_empty else -1
             while end < 0:
-                text = sure = _more(text, file)
+                text = sure = _read_more(text, file)
                 if _DECLARATION.search(text):  # once these are plain text, every "<" opens a tag
                     text = _CDATA_OR_COMMENT.sub(lambda one: html.escape((one[1] or b"").decode()).encode(), text)
                     sure = text.partition(b"<!")[0]
@@ -220,7 +220,7 @@ class SheetXml(ListXml):
         return etree.fromstring(self._head + b"<%bsheetData/>" % self.prefix + self._tail, _PARSER)
 
     def around(self, frame: Any, rows: Iterator[bytes]) -> Iterator[bytes]:
-        head, tail = _written(frame).split(b"<%bsheetData/>" % self.prefix)
+        head, tail = _serialised(frame).split(b"<%bsheetData/>" % self.prefix)
         yield head + b"<%bsheetData>" % self.prefix
         yield from rows
         yield b"</%bsheetData>" % self.prefix + tail
@@ -276,7 +276,7 @@ def formula_of(cell: Any) -> Any:
     return cell[0] if len(cell) and cell[0].tag.endswith("}f") else None
 
 
-def _more(text: bytes, file: Any) -> bytes:
+def _read_more(text: bytes, file: Any) -> bytes:
     chunk: bytes = file.read(max(_CHUNK, len(text)))
     if not chunk or len(text) > MAX_WHOLE_BYTES:
         raise ValueError(tr("a sheet is cut short"))
