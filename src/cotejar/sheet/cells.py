@@ -249,7 +249,8 @@ def _parts(value: Any, format: str | None) -> dict[str, str]:
             clock = time.fromisoformat(value) if format == "time" else datetime.fromisoformat(value)
             parts |= {"HH": f"{clock:%H}", "H": f"{clock.hour}", "MM": f"{clock:%M}", "SS": f"{clock:%S}"}
             parts |= {"H12": str(clock.hour % 12 or 12), "PM": "PM" if clock.hour >= 12 else "AM"}
-    return parts
+        return parts
+    return {}
 
 
 def _templates(cell: str, parts: dict[str, str]) -> Iterator[str]:

@@ -150,7 +150,7 @@ def _form(column: str, rows: Sequence[SheetRow], enough: float, warn: Warn) -> J
         is_read = share(text.find_date(time_in(cell) or "") for cell, text in tried) >= _SELDOM_STATED
         form = {"type": "string", "format": "time"} if is_read else None
     elif most(is_figure) and not most(lambda cell: re.fullmatch(r"\+?(?:\d[ -]?){9,}", cell)):
-        is_whole = all(any(one % 1 == 0 for one in numbers_in(cell) or [0]) for cell in cells)
+        is_whole = all(any(one == int(one) for one in numbers_in(cell) or [0]) for cell in cells)
         has_places = any(re.search(r"[.,](?!0$)\d\d?(?!\d)|[$€£]", cell) for cell in cells)
         # An amount of money may have cents, though none of these has.
         has_places |= share(_is_money(*pair) for pair in tried) > _STATED
