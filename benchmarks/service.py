@@ -1,17 +1,21 @@
 """The service against a scripted model: added latency, 64 clients, a large job under kill -9, and the page on one.
 
-python -m benchmarks.service [latency] [load] [large] [page] [--rows 100000]
+python -m benchmarks.service [latency] [load] [large] [page] [files] [--rows 100000] [--source PYTHONPATH]
+
+`files` times a pile going in and its CSV coming out, here and with each `--source`, such as a release's.
 """
 
 import argparse
 import asyncio
 import json
+import sqlite3
 import statistics
 import time
 from collections import Counter
 from contextlib import closing
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
 from tempfile import TemporaryDirectory
 
 import aiohttp
@@ -21,6 +25,7 @@ from benchmarks.quick_model import FIELDS, ORDER, message, quick_model, write_pi
 from cotejar import Outcome, Reason, Record, Rejection
 from cotejar.ledger.database import Database
 from cotejar.server.rows import JobRows
+from cotejar.verdicts import write_outcome
 from tests.support.browser import open_page
 from tests.support.service import Served
 
@@ -134,18 +139,44 @@ def settle_with_no_calls(ledger, job):
             connection.execute("UPDATE jobs SET status = 'done' WHERE id = ?", (job,))
 
 
+def cpu_seconds(served):
+    return sum(psutil.Process(served.process.pid).cpu_times()[:2])
+
+
+def files(args, folder, rows, source):
+    """The least of three times, in seconds of the service's CPU. Rows are settled by SQL, which suits any release."""
+    write_pile(pile := folder / "pile.csv", rows)
+    form, upload = {"fields": FIELDS, "idColumn": "id", "start": "false"}, {"files": ("pile.csv", pile.read_bytes())}
+    data = {"item": "gomas", "quantity": 4, "urgent": False}
+    evidence = {"spans": {"item": {"start": 2, "end": 7, "text": "gomas"}}, "unchecked": ["urgent"]}
+    outcome = write_outcome(Outcome(None, (Record(data, data, evidence, 0.5),)))
+    submits, downloads, ledger = [], [], folder / token_hex(4)
+    with Served(*args, "--ledger", ledger, "--token", "t", env=source and {"PYTHONPATH": source}) as served:
+        served.http.headers["Authorization"] = "Bearer t"
+        for _ in range(3):
+            before = cpu_seconds(served)
+            job = served.http.post("/api/extract", data=form, files=upload).json()["id"]
+            submits.append(cpu_seconds(served) - before)
+            with closing(sqlite3.connect(ledger)) as connection, connection:
+                settle = "UPDATE job_rows SET status = 'saved', records = 1, outcome = ? WHERE job = ?"
+                connection.execute(settle, (outcome, job))
+            before = cpu_seconds(served)
+            assert served.get(f"/api/jobs/{job}/download?format=csv").text.count("gomas") == rows
+            downloads.append(cpu_seconds(served) - before)
+    return {"submit": round(min(submits), 2), "download": round(min(downloads), 2)}
+
+
 def page_on(args, folder, rows):
     """Each step's milliseconds of the service's CPU, and in all."""
     write_pile(pile := folder / "pile.csv", rows)
     times = {}
 
     def timed(name, act, shows=None):
-        process = psutil.Process(served.process.pid)
-        began, spent = time.perf_counter(), sum(process.cpu_times()[:2])
+        began, spent = time.perf_counter(), cpu_seconds(served)
         result = act()
         if shows:
             page.get_by_text(shows, exact=True).first.wait_for(timeout=120_000)
-        times[name] = [round(1000 * one) for one in (sum(process.cpu_times()[:2]) - spent, time.perf_counter() - began)]
+        times[name] = [round(1000 * one) for one in (cpu_seconds(served) - spent, time.perf_counter() - began)]
         return result
 
     with Served(*args) as served, open_page(served.url) as page:
@@ -177,8 +208,9 @@ def page_on(args, folder, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["latency", "load", "large", "page"])
+    parser.add_argument("parts", nargs="*", default=["latency", "load", "large", "page", "files"])
     parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--source", action="append", default=[])
     arguments = parser.parse_args()
     for part in arguments.parts:
         with quick_model() as (url, answered), TemporaryDirectory() as folder:
@@ -187,6 +219,9 @@ def main():
                 figures = large(args, Path(folder), arguments.rows, answered)
             elif part == "page":
                 figures = page_on(args, Path(folder), arguments.rows)
+            elif part == "files":
+                sources = [None, *arguments.source]
+                figures = {one or "this": files(args, Path(folder), arguments.rows, one) for one in sources}
             else:
                 with Served(*args) as served:
                     figures = asyncio.run(latency(served, url) if part == "latency" else load(served, answered))

@@ -12,10 +12,10 @@ import unicodedata
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, TypeAdapter
 
@@ -33,11 +33,14 @@ from cotejar.server.requests import Name, Shape
 from cotejar.verdicts import read_outcome, write_outcome
 
 _PAGE = 500
+# Keys are random, so a commit writes a page of their index for nearly every row until it has some thousands.
+_ADDED_AT_ONCE = 5000
 _SECONDS_BETWEEN_WRITES = 0.1
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
 _STANDING = "status, reason, records, words, facts, confidence"
 _TEXT = TypeAdapter(Text)
 _encode = json.JSONEncoder(default=str).encode
+_decode = json.JSONDecoder().raw_decode
 
 _MOST_TERMS = 20
 _MARKS = re.compile("[\u0300-\u036f\ud800-\udfff]")
@@ -52,8 +55,7 @@ _DOUBTED = "!"
 Bind = Callable[[object], str]
 
 
-@dataclass(frozen=True, slots=True)
-class JobRow:
+class JobRow(NamedTuple):
     position: int
     # The same for the rows that one label answers.
     key: bytes
@@ -75,12 +77,11 @@ class JobRows:
             "VALUES (?, ?, ?, ?, 'pending', '', 0)"
         )
         count = 0
-        while page := list(islice(rows, _PAGE)):
+        while page := list(islice(rows, _ADDED_AT_ONCE)):
             with self._database.writing() as connection:
                 connection.executemany(insert, page)
             count += len(page)
-        with self._database.writing() as connection:
-            connection.execute("INSERT INTO job_counts VALUES (?, 'pending', '', ?, 0)", (self._job, count))
+        self._database.write("INSERT INTO job_counts VALUES (?, 'pending', '', ?, 0)", self._job, count)
         return count
 
     def settle(self, outcomes: Sequence[tuple[int, Outcome[Any]]]) -> None:
@@ -222,17 +223,18 @@ class JobRows:
         return marked
 
     def _read(self, row: sqlite3.Row) -> JobRow:
-        text = _read_text(row["text"])
-        if row["outcome"]:
-            by_model = read_outcome(row["outcome"], text)
+        position, key, written, answer, correction, failure = row
+        text = _read_text(written)
+        if answer:
+            outcome = by_model = read_outcome(answer, text)
         else:
-            by_model = Outcome(text, pending=json.loads(row["failure"] or '""', object_hook=revived))
+            outcome = by_model = Outcome(text, pending=json.loads(failure or '""', object_hook=revived))
         # A correction says what a text holds, and not whether it came twice.
-        if row["correction"] and by_model.reason is not Reason.DUPLICATE:
-            return JobRow(row["position"], row["key"], by_model, read_outcome(row["correction"], text))
-        marked = self._marked_wrong.get(row["key"], ())
-        wrong = [at for at, record in enumerate(by_model.records) if record.data in marked]
-        return JobRow(row["position"], row["key"], by_model, without_records(by_model, wrong))
+        if correction and by_model.reason is not Reason.DUPLICATE:
+            outcome = read_outcome(correction, text)
+        elif marked := self._marked_wrong.get(key):
+            outcome = without_records(by_model, [at for at, one in enumerate(by_model.records) if one.data in marked])
+        return JobRow(position, key, by_model, outcome)
 
     def _make_searchable(self) -> None:
         """Rows get their words as they are settled. Unread ones, and those of earlier releases, at the first search."""
@@ -266,7 +268,7 @@ def _write_text(text: Text) -> str:
 
 
 def _read_text(written: str) -> Text:
-    fault = (found := json.loads(written)).pop("fault", None)
+    fault = (found := _decode(written)[0]).pop("fault", None)
     text = _TEXT.validate_python(found)
     return replace(text, fault=revived(fault)) if fault else text
 
