@@ -31,10 +31,10 @@ from cotejar.planner.api import aplan, checked_mission
 from cotejar.planner.constraints import read_problem
 from cotejar.server import replies
 from cotejar.server.replies import MOST_WARNINGS, Refusal
-from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest, by_name, write_files, written
+from cotejar.server.requests import CodeRequest, ExtractRequest, JobRequest, PlanRequest, by_name, on_disk, write_files
 from cotejar.server.rows import JobRows
 from cotejar.server.settings import ServiceSettings
-from cotejar.server.tasks import NO_LABELS, NamedTask, completed, forms_of, taught_reader
+from cotejar.server.tasks import NO_LABELS, NamedTask, forms_of, taught_reader, with_kept_fields
 from cotejar.task import Task
 from cotejar.util.files import scratch_folder
 from cotejar.util.values import first_few
@@ -49,14 +49,14 @@ READER = "reader"
 _MOST_TEXTS = 1_000_000
 _NAMED_FILES = 3
 _LONGEST_NAME = 80
-_TOLD = ("advice", "drift", "learning", "unchecked_note")
+_FROM_THE_SUMMARY = ("advice", "drift", "learning", "unchecked_note")
 
 
 class Job:
     """It has the id of its run, which goes on under it after a restart. Each kind adds `receive` and `work`."""
 
     kind: ClassVar[replies.JobKind]
-    shape: ClassVar[type[JobRequest]]
+    request_type: ClassVar[type[JobRequest]]
 
     def __init__(self, database: Database, settings: ServiceSettings, id: str) -> None:
         self.database, self.settings, self.id = database, settings, id
@@ -76,7 +76,7 @@ class Job:
 
     def create(self, name: str, request: JobRequest) -> None:
         kept = json.dumps(request.model_dump(by_alias=True, exclude={"files", "texts", "checks"}))
-        self._write(
+        self.database.write(
             "INSERT INTO jobs (id, kind, name, created, status, owner, request) "
             "VALUES (?, ?, CAST(? AS TEXT), ?, ?, ?, ?)",
             *(self.id, self.kind, storable(name), time.time(), RECEIVING, this_process(), kept),
@@ -94,7 +94,7 @@ class Job:
     def set(self, **columns: object) -> None:
         """As JSON."""
         for name, value in columns.items():
-            self._write(f"UPDATE jobs SET {name} = ? WHERE id = ?", json.dumps(stored(value)), self.id)
+            self.database.write(f"UPDATE jobs SET {name} = ? WHERE id = ?", json.dumps(stored(value)), self.id)
 
     @property
     def status(self) -> Any:
@@ -102,11 +102,11 @@ class Job:
 
     @property
     def request(self) -> Any:
-        return self.shape.model_validate(json.loads(self.column("request")))
+        return self.request_type.model_validate(json.loads(self.column("request")))
 
     @property
     def result(self) -> dict[str, Any]:
-        return _read(self.column("result")) or {}
+        return _revived_json(self.column("result")) or {}
 
     def change_request(self, **changes: Any) -> None:
         self.set(request=json.loads(self.column("request")) | changes)
@@ -115,28 +115,25 @@ class Job:
         self.set(result=self.result | more)
 
     def add_file(self, name: str, content: bytes) -> None:
-        self._write("INSERT OR REPLACE INTO job_files VALUES (?, ?, ?)", self.id, name, content)
+        self.database.write("INSERT OR REPLACE INTO job_files VALUES (?, ?, ?)", self.id, name, content)
 
-    def files(self, name: str | None = None) -> dict[str, bytes]:
-        """All of them, or the one of that name."""
-        query = "SELECT name, content FROM job_files WHERE job = ? AND name = ifnull(?, name) ORDER BY rowid"
-        return dict(map(tuple, self.database.select(query, self.id, name)))
+    def file(self, name: str) -> bytes | None:
+        rows = self.database.select("SELECT content FROM job_files WHERE job = ? AND name = ?", self.id, name)
+        return rows[0][0] if rows else None
 
-    def move(self, old: Sequence[str], new: str, error: str | None = None) -> bool:
-        """Whether the job had one of the `old` statuses."""
-        return self._write(
-            "UPDATE jobs SET status = ?, error = ? WHERE id = ? AND status IN (SELECT value FROM json_each(?))",
-            *(new, json.dumps(stored(error)) if isinstance(error, Phrase) else error, self.id, json.dumps(old)),
-        )
+    def move(self, old: Sequence[str], new: str, error: str | None = None, **columns: object) -> bool:
+        """From one of the `old` statuses, if the job has one, to the `new`. Returns whether it had."""
+        columns |= {"status": new, "error": json.dumps(stored(error)) if isinstance(error, Phrase) else error}
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        update = f"UPDATE jobs SET {changes} WHERE id = ? AND status IN (SELECT value FROM json_each(?))"
+        with self.database.writing() as connection:
+            return connection.execute(update, (*columns.values(), self.id, json.dumps(old))).rowcount > 0
 
     def requeue(self) -> bool:
         """As running a command again does, this gives the job its whole budget anew."""
         usage, seconds = paid_so_far(self.database, self.id)
-        return self._write(
-            "UPDATE jobs SET status = 'queued', error = NULL, owner = ?, paid_before = ? "
-            "WHERE id = ? AND status IN ('held', 'done', 'failed', 'cancelled')",
-            *(this_process(), json.dumps([*astuple(usage), seconds]), self.id),
-        )
+        paid = json.dumps([*astuple(usage), seconds])
+        return self.move(["held", "done", "failed", "cancelled"], "queued", owner=this_process(), paid_before=paid)
 
     def options_left(self, request: Any) -> RunOptions:
         """Less what it has spent since a caller last started it, so that a restart gives no new budget."""
@@ -154,7 +151,7 @@ class Job:
     def start_afresh(self) -> None:
         """The replies that it has had are not used again."""
         self.change_request(fresh=True)
-        self._write("DELETE FROM uses WHERE run = ?", self.id)
+        self.database.write("DELETE FROM uses WHERE run = ?", self.id)
 
     def restart_outcomes(self) -> None:
         """So that `cotejar runs show` lists each input once, however often the job was started."""
@@ -184,20 +181,16 @@ class Job:
             created=created,
             status=status,
             # It is bare English where it has no other language, and in the jobs of earlier releases.
-            error=_read(error) if error and error.startswith('{"$phrase"') else error,
-            warnings=_read(warnings),
+            error=_revived_json(error) if error and error.startswith('{"$phrase"') else error,
+            warnings=_revived_json(warnings),
             **self.progress(),
         )
-
-    def _write(self, statement: str, *parameters: object) -> bool:
-        with self.database.writing() as connection:
-            return connection.execute(statement, parameters).rowcount > 0
 
 
 class Extraction(Job):
     """Its input is read into rows when it is submitted, and each start takes the pending ones."""
 
-    kind, shape = "extract", ExtractRequest
+    kind, request_type = "extract", ExtractRequest
 
     def load(self) -> Self:
         """Gives it `given`, its request, and `task`, both without a reader. It blocks."""
@@ -223,7 +216,7 @@ class Extraction(Job):
         return options
 
     def receive(self, request: ExtractRequest) -> None:
-        request, warnings = completed(self.database, request), list[str]()
+        request, warnings = with_kept_fields(self.database, request), list[str]()
         self.task = request.as_task()
         TableLayout.of(self.task, request.kept_columns)  # which refuses columns that clash
         labels = self.answers.store
@@ -291,7 +284,7 @@ class Extraction(Job):
             if folder and (folder / READER).exists():
                 self.add_file(READER, (folder / READER).read_bytes())
                 self.add_to_result(learnt=True)
-        told = {name: value for name, value in job.summary.as_json().items() if name in _TOLD}
+        told = {name: value for name, value in job.summary.as_json().items() if name in _FROM_THE_SUMMARY}
         self.add_to_result(**told, **({"read_by": rows.read_by()} if request.reader or request.learn else {}))
         # A person may have answered meanwhile for the text that failed.
         return job.summary.pending_cause if rows.counts()["pending"] else None
@@ -311,7 +304,7 @@ class Extraction(Job):
 
 
 class Coding(Job):
-    kind, shape = "code", CodeRequest
+    kind, request_type = "code", CodeRequest
 
     def options(self, request: CodeRequest) -> RunOptions:
         self._limits(request)
@@ -320,15 +313,16 @@ class Coding(Job):
     def receive(self, request: CodeRequest) -> None:
         files = {f"files/{name}": data for name, data in by_name(request.files).items()}
         files |= {f"checks/{name}": data for name, data in by_name(request.checks).items()}
-        with written(files) as paths:
+        with on_disk(files) as paths:
             task = CodeTask(request.instructions, _code_options(request, paths))
         self.create(task.instructions[:_LONGEST_NAME], request)
         for path, data in files.items():
             self.add_file(path, data)
 
     async def work(self, request: CodeRequest, options: RunOptions) -> str | None:
+        files = self.database.select("SELECT name, content FROM job_files WHERE job = ? ORDER BY rowid", self.id)
         with scratch_folder() as folder:
-            paths, output = write_files(self.files(), folder), folder / "output"
+            paths, output = write_files(dict(map(tuple, files)), folder), folder / "output"
             own = _code_options(request, paths)
             own |= {"sandbox": self.settings.sandbox, "limits": self._limits(request), "output_dir": output}
             result = await acode(request.instructions, **own, **options)
@@ -351,11 +345,13 @@ class Coding(Job):
 def _code_options(request: CodeRequest, paths: list[Path]) -> Any:
     own = {"language", "max_iterations", "output_schema", "expect_files", "review", "agree", "mask"}
     files = {kind: [path for path in paths if path.parent.name == kind] for kind in ("files", "checks")}
-    return request.model_dump(include=own) | files | {"initial_code": request.program}
+    # With a line break it is code, and never the name of a file.
+    program = request.initial_code and request.initial_code + "\n"
+    return request.model_dump(include=own) | files | {"initial_code": program}
 
 
 class Planning(Job):
-    kind, shape = "plan", PlanRequest
+    kind, request_type = "plan", PlanRequest
 
     def receive(self, request: PlanRequest) -> None:
         mission = checked_mission(request.mission, request.own_options)
@@ -383,5 +379,5 @@ def adopt_orphans(database: Database) -> list[tuple[str, str]]:
     return orphans
 
 
-def _read(text: str | None) -> Any:
+def _revived_json(text: str | None) -> Any:
     return json.loads(text or "null", object_hook=revived)

@@ -56,7 +56,7 @@ class Call:
             raise InputError(tr("That path is outside the folder that these tools may use."))
         return path
 
-    def taken(self, group: type, given: Json) -> Json:
+    def options_in(self, group: type, given: Json) -> Json:
         """The options of a group that a caller may give, with each file that they name found in the folder."""
         found: Json = {}
         for name, option in offered(group, MCP).items():
@@ -212,7 +212,7 @@ async def code(call: Call, own: options.AgentOptions, instructions: str, files: 
         raise ToolError(call.relative(result.response))
     told = {"response": call.relative(result.response), "files": [*map(call.relative, result.files)]}
     note = {} if result.verified else {"note": _NOT_VERIFIED}
-    return _some(result.to_json(), "status", "verified", "final_code") | told | note
+    return _picked(result.to_json(), "status", "verified", "final_code") | told | note
 
 
 async def plan(call: Call, own: options.PlannerOptions, mission: str | None = None, file: str | None = None) -> Json:
@@ -223,10 +223,10 @@ async def plan(call: Call, own: options.PlannerOptions, mission: str | None = No
     result = await cotejar.aplan(call.text(mission, file), **own, **call.options)
     if result.error:
         raise ToolError(result.error)
-    return _some(result.to_json(), *_OF_A_PLAN)
+    return _picked(result.to_json(), *_OF_A_PLAN)
 
 
-def _some(result: Json, *names: str) -> Json:
+def _picked(result: Json, *names: str) -> Json:
     return {name: result[name] for name in (*names, *_OF_ANY_RESULT)}
 
 
@@ -250,7 +250,7 @@ def _as_tool(function: Callable[..., Awaitable[Json]], blank: Call, host: Host) 
         call = replace(blank)
         reporting = asyncio.create_task(_report_progress(context, call))
         try:
-            taken = {name: call.taken(group, given) for name, group in groups.items()}
+            taken = {name: call.options_in(group, given) for name, group in groups.items()}
             with hosted_by(host):
                 return await function(call, **taken, **{name: given[name] for name in given if name in own})
         except ToolError:

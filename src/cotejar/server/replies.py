@@ -16,7 +16,7 @@ from starlette.responses import Response
 from cotejar import errors
 from cotejar.messages import Language, Phrase, for_people, tr
 from cotejar.outcome import KINDS, Objection, Outcome, ReadBy
-from cotejar.server.requests import Shape
+from cotejar.server.requests import ApiModel
 from cotejar.text.message import Part
 
 log = logging.getLogger(__name__)
@@ -65,14 +65,14 @@ def as_refusal(error: Exception) -> Refusal:
     return Refusal(500, message)
 
 
-def said(value: Any) -> Any:
+def localized(value: Any) -> Any:
     """A message, or JSON that holds some among users' own words, in the caller's language."""
     if not (language := page_language()):
         return value
     if isinstance(value, dict):
-        return {name: said(inner) for name, inner in value.items()}
+        return {name: localized(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [*map(said, value)]
+        return [*map(localized, value)]
     return for_people(value, language) if isinstance(value, Phrase) else value
 
 
@@ -81,7 +81,7 @@ def _objections(objections: Sequence[Objection]) -> list[dict[str, Any]]:
     found = [one.as_json() for one in objections]
     for shown, one in zip(found, objections, strict=True):
         if page_language() and (kind := KINDS.get(one.code)):
-            shown["message"] = said(kind.wording.format(**one.params))
+            shown["message"] = localized(kind.wording.format(**one.params))
     return found
 
 
@@ -90,13 +90,13 @@ def _moment(given: datetime | float | str) -> str:
     return moment if isinstance(moment, str) else moment.isoformat(timespec="seconds")
 
 
-Said = Annotated[str, BeforeValidator(said)]
-WithPhrases = Annotated[dict[str, Any], BeforeValidator(said)]
+Localized = Annotated[str, BeforeValidator(localized)]
+WithPhrases = Annotated[dict[str, Any], BeforeValidator(localized)]
 Moment = Annotated[str, BeforeValidator(_moment)]
 Objections = Annotated[list[dict[str, Any]], BeforeValidator(_objections)]
 
 
-class Reply(Shape):
+class Reply(ApiModel):
     """A field that holds another reply may be given the library's own object."""
 
     model_config = ConfigDict(from_attributes=True)
@@ -164,7 +164,7 @@ class Segment(Reply):
 
 class Reject(Reply):
     reason: str
-    detail: Said
+    detail: Localized
     field: str | None
     draft: dict[str, Any] | None = Field(None, description="The record as it was read")
     objections: Objections = Field([], description="Each has `path`, `code`, `params` and `spans`")
@@ -182,8 +182,8 @@ class Job(Paid):
     name: str
     created: Moment
     status: JobStatus
-    error: Said | None
-    warnings: list[Said]
+    error: Localized | None
+    warnings: list[Localized]
     done: int = Field(description="Texts settled, or for code and plans, replies and executions so far")
     total: int | None
     result: WithPhrases | None = Field(description="As the command prints it with --json")
@@ -214,7 +214,7 @@ class Row(Reply):
     fallback: bool
     recorded: bool
     read_by: ReadBy | None
-    failure: Said | None = Field(description="Why a pending text got no answer when it was tried")
+    failure: Localized | None = Field(description="Why a pending text got no answer when it was tried")
 
     @classmethod
     def at(cls, position: int, outcome: Outcome[Any], **more: Any) -> Self:
@@ -280,7 +280,7 @@ class Meter(Reply):
     wrong: float | None = Field(description="The share of those that would be wrong, by cross-validation")
     tested: int = Field(description="The records that cross-validation saved, of which `wrong` is a share")
     fields: dict[str, float] = Field(description="The share that it gets right of each")
-    notes: list[Said]
+    notes: list[Localized]
     suspects: list[dict[str, Any]] = Field([], description="The `label` and `field` that look wrong, likeliest first")
 
 
@@ -292,7 +292,7 @@ class Task(Reply):
     meter: Meter | None = Field(default=None, description="Null while it has no reader")
     lesson: str | None = Field(default=None, description="Its newest job that is held for teaching")
     learning: bool = False
-    error: Said | None = Field(default=None, description="Why no reader could be learnt")
+    error: Localized | None = Field(default=None, description="Why no reader could be learnt")
 
 
 class Tasks(Reply):
@@ -302,7 +302,7 @@ class Tasks(Reply):
 class Learnt(Task):
     added: int = Field(description="Labels that the request held")
     no_record: int = Field(description="Those of them that say that a text holds none, as a row left empty does")
-    warnings: list[Said]
+    warnings: list[Localized]
 
 
 class Taught(Row):
@@ -317,7 +317,7 @@ class Lesson(Reply):
 class Filled(Reply):
     file: dict[str, str] = Field(description="The finished sheet's `name` and `base64`")
     result: WithPhrases = Field(description="As `cotejar fill --json` prints it")
-    lines: list[Said]
+    lines: list[Localized]
 
 
 class Suggested(Reply):
@@ -367,7 +367,7 @@ def reply(content: object, status: int = 200, headers: Mapping[str, str] | None 
 
 def error_reply(refusal: Refusal, path: str) -> Response:
     if not path.startswith("/v1/"):
-        content = {"success": False, "error": said(str(refusal)), **refusal.details}
+        content = {"success": False, "error": localized(str(refusal)), **refusal.details}
     else:
         kind = "server_error" if refusal.status >= 500 else "invalid_request_error"
         content = {"error": {"message": str(refusal), "type": kind, "param": None, "code": None}}

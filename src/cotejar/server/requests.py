@@ -37,13 +37,13 @@ Place = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
 SiteUrl = Annotated[str | None, Field(max_length=2000, description="Context for the prompt. It is never fetched")]
 
 
-class Shape(BaseModel):
+class ApiModel(BaseModel):
     """What requests and replies share: names in camelCase, and no field that isn't listed."""
 
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, extra="forbid", allow_inf_nan=False)
 
 
-class WithOptions(Shape):
+class WithOptions(ApiModel):
     if TYPE_CHECKING:
         # Type checkers can't see the fields that `_offering` adds.
         def __getattr__(self, name: str) -> Any: ...
@@ -91,7 +91,7 @@ class ContinuationRequest(WithModel):
     site_url: SiteUrl = None
 
 
-class Turn(Shape):
+class Turn(ApiModel):
     role: Literal["system", "user", "assistant"]
     content: str = Field(min_length=1)
 
@@ -106,7 +106,7 @@ class SegmentsRequest(WithModel):
     site_url: SiteUrl = None
 
 
-class Upload(Shape):
+class Upload(ApiModel):
     name: Name
     content: bytes | None = Field(None, description="The file's text", json_schema_extra={"format": "text"})
     base64: str | None = Field(None, description="Its bytes, for a file that is not text")
@@ -132,13 +132,13 @@ class Upload(Shape):
         return {"name": self.name, "base64": base64.b64encode(self.data).decode()}
 
 
-class Message(Shape):
+class Message(ApiModel):
     text: str | None
     id: str | int | None = None
     reference_date: str | None = None
 
 
-class Example(Shape):
+class Example(ApiModel):
     model_config = ConfigDict(extra="ignore")
 
     text: str
@@ -178,7 +178,7 @@ class Definition(WithSchema):
         given: Any = self.model_dump(include=options.TaskOptions.__annotations__.keys() - {"reader", "catalogue"})
         readers = [reader] if isinstance(reader := getattr(self, "reader", None), Upload) else []
         files = {f"{at}/{one.base_name}": one.data for at, one in enumerate([*self.catalogue.values(), *readers])}
-        with written(files) as paths:
+        with on_disk(files) as paths:
             given["catalogue"] = dict(zip(self.catalogue, paths, strict=False))
             return prepare_task(self.as_schema(), reader=paths[-1] if readers else None, **given)
 
@@ -200,7 +200,7 @@ class Reading(WithOptions):
         return ReadOptions(**given)
 
 
-class Files(Shape):
+class Files(ApiModel):
     files: list[Upload] = Field([], max_length=MAX_FILES)
 
 
@@ -214,7 +214,7 @@ class Inputs(Reading, Files):
     def texts_in_files(self, warn: Warn) -> Generator[Text, None, None]:
         if strays := self.per_file.keys() - {file.base_name for file in self.files}:
             raise InputError(tr("`perFile` names {name!r}, which is not among the `files`.", name=min(strays)[:80]))
-        with written(by_name(self.files)) as paths:
+        with on_disk(by_name(self.files)) as paths:
             for reading, alike in groupby(paths, lambda path: self.reading(self.per_file.get(path.name))):
                 yield from read_texts(list(alike), replace(reading, among_others=len(paths) > 1), warn)
 
@@ -255,11 +255,6 @@ class CodeRequest(Files, JobRequest):
     sandbox_timeout: float | None = Field(None, description="No more than the service's")
     sandbox_memory: int | None = Field(None, description="In MB; no more than the service's")
 
-    @property
-    def program(self) -> str | None:
-        # With a line break it is code, and never the name of a file.
-        return self.initial_code and self.initial_code + "\n"
-
 
 @_offering(options.PlannerOptions)
 class PlanRequest(JobRequest):
@@ -270,7 +265,7 @@ class PlanRequest(JobRequest):
         return self.model_dump(include=set(options.PlannerOptions.__annotations__))
 
 
-class CorrectionRequest(Shape):
+class CorrectionRequest(ApiModel):
     records: list[JsonObject] = Field(max_length=1000, description="Empty for a text that holds no record")
     confirm: StrictBool = Field(False, description="Accept values that are not in the text")
 
@@ -302,7 +297,7 @@ def write_files(files: Mapping[str, bytes], folder: Path) -> list[Path]:
 
 
 @contextmanager
-def written(files: Mapping[str, bytes]) -> Iterator[list[Path]]:
-    """Their paths, for as long as they are read."""
+def on_disk(files: Mapping[str, bytes]) -> Iterator[list[Path]]:
+    """The paths of temporary copies, which last as long as the block."""
     with scratch_folder() if files else nullcontext(Path()) as folder:
         yield write_files(files, folder)

@@ -7,7 +7,7 @@ import json
 import math
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.dependencies.utils import get_flat_params
@@ -134,33 +134,34 @@ async def _form(request: Request) -> dict[str, Any]:
     return values
 
 
-async def _service(request: Request) -> Service:
-    return cast(Service, request.app.state.service)
+async def _service(request: Request) -> Any:
+    return request.app.state.service
 
 
-Serving = Annotated[Service, Depends(_service)]
+TheService = Annotated[Service, Depends(_service)]
 
 
-async def _job(service: Serving, id: str) -> Job:
+async def _job(service: TheService, id: str) -> Job:
     return service.job(id)
 
 
-async def _extraction(service: Serving, id: str) -> Extraction:
+async def _extraction(service: TheService, id: str) -> Extraction:
     if isinstance(job := service.job(id), Extraction):
         return job
     raise Refusal(404, tr("Only a job of the kind {kind} has that.", kind=Extraction.kind))
 
 
+# The job that the path names; and one that must be an extraction.
 AnyJob = Annotated[Job, Depends(_job)]
-Extracting = Annotated[Extraction, Depends(_extraction)]
+AnExtraction = Annotated[Extraction, Depends(_extraction)]
 
 
-async def _loaded(service: Serving, job: Extracting) -> Extraction:
+async def _loaded(service: TheService, job: AnExtraction) -> Extraction:
     return await asyncio.to_thread(service.loaded, job.id)
 
 
 # An extraction whose `task` is at hand, so that an async endpoint may use it.
-Loaded = Annotated[Extraction, Depends(_loaded)]
+WithTask = Annotated[Extraction, Depends(_loaded)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Offset = Annotated[int, Query(ge=0, le=MAX_NUMBER)]
 Position = Annotated[int, Path(ge=0, le=MAX_NUMBER)]

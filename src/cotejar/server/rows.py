@@ -29,7 +29,7 @@ from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
 from cotejar.schema.shapes import walk
 from cotejar.server.replies import Refusal, RowStatus
-from cotejar.server.requests import Name, Shape
+from cotejar.server.requests import ApiModel, Name
 from cotejar.verdicts import read_outcome, write_outcome
 
 _PAGE = 500
@@ -37,7 +37,7 @@ _PAGE = 500
 _ADDED_AT_ONCE = 5000
 _SECONDS_BETWEEN_WRITES = 0.1
 _SELECT = "SELECT position, key, text, outcome, correction, failure FROM job_rows"
-_STANDING = "status, reason, records, words, facts, confidence"
+_SEARCH_COLUMNS = "status, reason, records, words, facts, confidence"
 _TEXT = TypeAdapter(Text)
 _encode = json.JSONEncoder(default=str).encode
 _decode = json.JSONDecoder().raw_decode
@@ -90,9 +90,9 @@ class JobRows:
             return
         with self._database.writing() as connection:
             connection.executemany(
-                f"UPDATE job_rows SET ({_STANDING}, outcome, correction, failure) = ({', '.join('?' * 9)}) "
+                f"UPDATE job_rows SET ({_SEARCH_COLUMNS}, outcome, correction, failure) = ({', '.join('?' * 9)}) "
                 "WHERE job = ? AND position = ? AND +status = 'pending'",
-                [(*_standing(one), *_write_answer(one), self._job, at) for at, one in outcomes],
+                [(*_search_columns(one), *_write_answer(one), self._job, at) for at, one in outcomes],
             )
 
     @contextmanager
@@ -158,8 +158,8 @@ class JobRows:
         self.__dict__.pop("_marked_wrong", None)
         rows = map(self._read, self._database.select(f"{_SELECT} WHERE job = ? AND {condition}", self._job, *values))
         connection.executemany(
-            f"UPDATE job_rows SET ({_STANDING}) = (?, ?, ?, ?, ?, ?) WHERE job = ? AND position = ?",
-            [(*_standing(row.outcome), self._job, row.position) for row in rows],
+            f"UPDATE job_rows SET ({_SEARCH_COLUMNS}) = (?, ?, ?, ?, ?, ?) WHERE job = ? AND position = ?",
+            [(*_search_columns(row.outcome), self._job, row.position) for row in rows],
         )
 
     def at(self, position: int) -> JobRow:
@@ -247,8 +247,8 @@ class JobRows:
                 self.recount(connection, "position BETWEEN ? AND ?", first, first + _PAGE - 1)
 
 
-def _standing(outcome: Outcome[Any]) -> tuple[object, ...]:
-    return outcome.status, outcome.reason or "", len(outcome.records), *_searchable(outcome)
+def records_and_drafts(outcome: Outcome[Any]) -> list[dict[str, Any]]:
+    return [one.data for one in outcome.records] + [one.draft for one in outcome.rejections if one.draft]
 
 
 def _write_answer(outcome: Outcome[Any]) -> tuple[str | None, str | None, str | None]:
@@ -273,7 +273,7 @@ def _read_text(written: str) -> Text:
     return replace(text, fault=revived(fault)) if fault else text
 
 
-class Wanted(Shape):
+class Wanted(ApiModel):
     """A text that is saved in part is rejected too."""
 
     status: RowStatus | None = None
@@ -300,15 +300,15 @@ class Wanted(Shape):
             parts.append(f"""instr(facts, '"{_DOUBTED}')""")
         if self.field:
             is_about_doubts = not words and (self.doubted or self.reason or self.status == "rejected")
-            key = bind(_whole(_DOUBTED * bool(is_about_doubts) + self.field))
-            in_any, in_this = (_holding(column, words, bind) if words else "1" for column in ("facts", "value"))
+            key = bind(_sql_safe(_DOUBTED * bool(is_about_doubts) + self.field))
+            in_any, in_this = (_contains(column, words, bind) if words else "1" for column in ("facts", "value"))
             parts += [in_any, f"EXISTS (SELECT 1 FROM json_each(facts) WHERE key = {key} AND {in_this})"]
         elif words:
             # Of the other cells of its row, such as an order's number, a text keeps only digests.
             is_cell = "instr(text, {0}) AND {0} IN (SELECT value FROM json_each(text, '$.origin.cells'))"
             cells = [is_cell.format(bind(digest)) for digest in origin_of({"": words}).cells]
             id = bind(f"\n{folded(words)}\n")
-            parts.append(_any([_holding("words", words, bind), f"instr(words, {id})", *cells]))
+            parts.append(_any([_contains("words", words, bind), f"instr(words, {id})", *cells]))
         return " AND ".join(parts)
 
 
@@ -316,7 +316,7 @@ def _any(conditions: Iterable[str]) -> str:
     return f"({' OR '.join(conditions)})"
 
 
-def _holding(column: str, words: str, bind: Bind) -> str:
+def _contains(column: str, words: str, bind: Bind) -> str:
     needed: list[set[str]] = []  # each in any of its spellings
     for word in words.split()[:_MOST_TERMS]:
         if is_numeric_date(word):
@@ -338,11 +338,11 @@ def _numerals(term: str) -> set[str]:
     return {f" {one} " for one in (term, bare, grouped, re.sub(r"\.0+$|(\.\d*[1-9])0+$", r"\1", bare))}
 
 
-def _searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
-    """All its words, its values by field, and its lowest confidence."""
+def _search_columns(outcome: Outcome[Any]) -> tuple[object, ...]:
+    """The columns by which its row is counted and found. `facts` are its values by field."""
     values: dict[str, str] = {}
     written = [outcome.text.text, *map(str, outcome.text.kept.values())]
-    for data in [one.data for one in outcome.records] + [one.draft for one in outcome.rejections if one.draft]:
+    for data in records_and_drafts(outcome):
         for path, value in walk(data):
             if isinstance(value, str | int | float):
                 shown = _flag_words(value) if isinstance(value, bool) else str(value).removesuffix(".0")
@@ -354,7 +354,8 @@ def _searchable(outcome: Outcome[Any]) -> tuple[str, str, float | None]:
     facts = json.dumps({name: _terms(value) for name, value in values.items()} | doubted, ensure_ascii=False)
     confidences = [*(one.confidence for one in outcome.records), *(one.params.get("confidence") for one in objections)]
     lowest = min((one for one in confidences if one is not None), default=None)
-    return f"\n{folded(outcome.id)}\n{_terms(' '.join(written))}", _whole(facts), lowest
+    words = f"\n{folded(outcome.id)}\n{_terms(' '.join(written))}"
+    return outcome.status, outcome.reason or "", len(outcome.records), words, _sql_safe(facts), lowest
 
 
 def _flag_words(value: bool) -> str:
@@ -370,6 +371,6 @@ def _terms(text: str) -> str:
     return f" {' '.join(_TERM.findall(folded(text).replace(',', '.')))} "
 
 
-def _whole(text: str) -> str:
+def _sql_safe(text: str) -> str:
     """Half a surrogate pair, which JSON can spell, is no text to SQLite."""
     return text.encode(errors="replace").decode()

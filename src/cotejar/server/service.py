@@ -63,9 +63,9 @@ class Service:
             task.cancel()
         await asyncio.gather(*self._started.values(), return_exceptions=True)
         await self._host.pool.aclose()
-        with closing(self.database), self.database.writing() as connection:
+        with closing(self.database):
             release = "UPDATE jobs SET owner = NULL WHERE owner = ? AND status IN (?, ?)"
-            connection.execute(release, (this_process(), *ACTIVE))
+            self.database.write(release, this_process(), *ACTIVE)
 
     def hosting(self, **changes: Any) -> AbstractContextManager[None]:
         """Runs that are opened within it share the service's models, ledger and budget."""
@@ -121,7 +121,7 @@ class Service:
             task.cancel()
             await asyncio.wait([task])
 
-    async def pause(self, job: Job) -> None:
+    async def wait_a_moment(self, job: Job) -> None:
         """For a moment, or until the job ends. Another service on this ledger may be working on it."""
         task = self._started.get(job.id) or asyncio.get_running_loop().create_future()
         await asyncio.wait([task], timeout=_SECONDS_BETWEEN_VIEWS)

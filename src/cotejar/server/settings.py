@@ -51,8 +51,9 @@ class ServiceSettings(SimpleNamespace):
         if self.is_reachable and len(self.token or "") < _SHORTEST_TOKEN:
             raise InputError(_NEEDS_A_TOKEN.format(least=_SHORTEST_TOKEN))
         for spec in filter(None, [*self.models, self.run.fallback]):
-            model = open_model(spec, base_url=self.run_options(spec).get("base_url"))
-            if self.totals.cost is not None and not spec.endswith("*") and not self.run_options(spec).get("price"):
+            options = self.run_options(spec)
+            model = open_model(spec, base_url=options.get("base_url"))
+            if self.totals.cost is not None and not spec.endswith("*") and not options.get("price"):
                 require_price(model, "total")
         if self.run.base_url and not any(self.run_options(spec).get("base_url") for spec in self.models):
             raise InputError(tr("--base-url needs the name of a model on that server: add --model openai:NAME."))

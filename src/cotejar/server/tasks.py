@@ -5,15 +5,18 @@ import json
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from cotejar.errors import InputError
 from cotejar.evaluation.calibration import share
 from cotejar.label import Label
 from cotejar.labels.answers import Answers
 from cotejar.labels.store import LabelStore
+from cotejar.learning.api import learn_from
 from cotejar.ledger.database import Database
 from cotejar.messages import revived, stored, tr
+from cotejar.models.encoder.weights import chosen_encoder
+from cotejar.readers.learnt.reader import Reader
 from cotejar.schema.schema import Schema
 from cotejar.schema.shapes import Path
 from cotejar.server import replies
@@ -21,9 +24,6 @@ from cotejar.server.replies import Refusal
 from cotejar.server.requests import Definition, TaskRequest
 from cotejar.server.rows import JobRows
 from cotejar.task import Task
-
-if TYPE_CHECKING:
-    from cotejar.readers.learnt.reader import Reader
 
 R = TypeVar("R", bound=TaskRequest)
 
@@ -71,8 +71,7 @@ class NamedTask:
         kept = request.model_dump(by_alias=True, include=Definition.model_fields.keys() - {"fields"})
         otherwise = "UPDATE SET changed = excluded.changed, request = excluded.request" if replace else "NOTHING"
         insert = f"INSERT INTO tasks (name, changed, request) VALUES (?, ?, ?) ON CONFLICT DO {otherwise}"
-        with self.database.writing() as connection:
-            connection.execute(insert, (self.name, time.time(), json.dumps(kept | {"schema": request.as_schema()})))
+        self.database.write(insert, self.name, time.time(), json.dumps(kept | {"schema": request.as_schema()}))
 
     def redefine(self, request: TaskRequest) -> None:
         """The labels of a renamed field follow it, by way of a spare name, since two fields may swap theirs."""
@@ -91,7 +90,7 @@ class NamedTask:
         self.define(request, replace=True)
 
 
-def completed(database: Database, request: R) -> R:
+def with_kept_fields(database: Database, request: R) -> R:
     """A request that names a task and no fields has the task's, with its other options unless it gives them."""
     if not request.task or request.has_schema:
         return request
@@ -120,21 +119,16 @@ def _form(schema: Schema, path: Path) -> dict[str, Any]:
 
 def state_of(answers: Answers, task: Task) -> str:
     """It changes with anything that a reader is learnt from."""
-    from cotejar.models.encoder.weights import chosen_encoder
-
     labels = answers.store.state
     return hashlib.sha256(json.dumps([labels, task.schema.json, task.many, chosen_encoder()]).encode()).hexdigest()
 
 
-def taught_reader(database: Database, task: Task, request: Definition, user: str | None) -> "Reader":
+def taught_reader(database: Database, task: Task, request: Definition, user: str | None) -> Reader:
     """Of the task's labels as they are. It is learnt again only when they or the fields have changed.
 
     Blocks. `request` is kept as the task's definition, if it has none. `user` is the job that it is for, or
     "learn". The labels then outlive any other run that they were made in.
     """
-    from cotejar.learning.api import learn_from
-    from cotejar.readers.learnt.reader import Reader
-
     answers = Answers(database, task, "learn")
     name = answers.store.name
     with _ONE_AT_A_TIME:
@@ -147,22 +141,20 @@ def taught_reader(database: Database, task: Task, request: Definition, user: str
         pile = [row.outcome.text for row in JobRows(database, user or "").sample(_PILE)]
         reader = learn_from(labels, task, None, None, notes.append, pile=pile)
         learnt = state, reader.to_bytes(), json.dumps(stored(_meter(reader, labels, notes)))
-        with database.writing() as connection:
-            connection.execute("UPDATE tasks SET (taught, reader, meter) = (?, ?, ?) WHERE name = ?", (*learnt, name))
+        database.write("UPDATE tasks SET (taught, reader, meter) = (?, ?, ?) WHERE name = ?", *learnt, name)
         return reader
 
 
 def forget_readers(database: Database, run: str) -> None:
     """Those that learnt from a label which goes with that run."""
-    with database.writing() as connection:
-        connection.execute(
-            "UPDATE tasks SET (taught, reader, meter) = (NULL, NULL, NULL) WHERE name IN (SELECT task FROM labels "
-            "WHERE run = ?1 AND id NOT IN (SELECT label FROM label_uses WHERE run != ?1))",
-            (run,),
-        )
+    database.write(
+        "UPDATE tasks SET (taught, reader, meter) = (NULL, NULL, NULL) WHERE name IN (SELECT task FROM labels "
+        "WHERE run = ?1 AND id NOT IN (SELECT label FROM label_uses WHERE run != ?1))",
+        run,
+    )
 
 
-def _meter(reader: "Reader", labels: list[Label], notes: list[str]) -> dict[str, Any]:
+def _meter(reader: Reader, labels: list[Label], notes: list[str]) -> dict[str, Any]:
     report = reader.report
     is_known = not report.too_few_labels
     settled = share(round(report.settled * report.labels), report.labels)

@@ -23,10 +23,10 @@ from cotejar.models.registry import open_model
 from cotejar.run import open_run
 from cotejar.schema.loading import load_schema, parse_fields
 from cotejar.server import replies, requests
-from cotejar.server.replies import MOST_WARNINGS, page_language, said
-from cotejar.server.requests import by_name, written
+from cotejar.server.replies import MOST_WARNINGS, localized, page_language
+from cotejar.server.requests import by_name, on_disk
 from cotejar.server.routes.chat import complete_json
-from cotejar.server.routing import Serving, routes
+from cotejar.server.routing import TheService, routes
 
 router = routes("Answered at once")
 
@@ -48,7 +48,7 @@ _TAG = re.compile(r"<(?:!doctype html|/[a-z][a-z0-9]{0,20}\s{0,9}>|(?:html|body|
 
 
 @router.get("/service")
-async def offer(service: Serving) -> replies.Offer:
+async def offer(service: TheService) -> replies.Offer:
     """Say what this service allows."""
     settings = service.settings
     asked = settings.models[0], settings.run.fallback or ""
@@ -64,7 +64,7 @@ async def check(text: Annotated[str, Query(alias="json")]) -> replies.Check:
 
 
 @router.post("/continuation")
-async def complete(service: Serving, body: requests.ContinuationRequest) -> replies.Completion:
+async def complete(service: TheService, body: requests.ContinuationRequest) -> replies.Completion:
     """Complete cut JSON, by closing it or by having a model continue it."""
     site = body.site_url and f"Write a JSON document about the site {body.site_url}."
     prompt, options = "\n\n".join(filter(None, [body.prompt, site])), service.settings.options_for(body)
@@ -78,7 +78,7 @@ async def complete(service: Serving, body: requests.ContinuationRequest) -> repl
 
 
 @router.post("/conversation")
-async def converse(service: Serving, body: requests.ConversationRequest) -> replies.Conversation:
+async def converse(service: TheService, body: requests.ConversationRequest) -> replies.Conversation:
     """Ask a model, and get JSON replies complete. It asks afresh every time, and keeps nothing."""
     options = service.settings.options_for(body)
     if body.messages[-1].role != "user":
@@ -117,7 +117,7 @@ async def _chat(messages: tuple[Message, ...], options: RunOptions) -> replies.C
 
 
 @router.post("/segments")
-async def segments(service: Serving, body: requests.SegmentsRequest) -> replies.Segments:
+async def segments(service: TheService, body: requests.SegmentsRequest) -> replies.Segments:
     """Find a site's audience segments, each with a quote that stands in its content."""
     options, text = service.settings.options_for(body), body.content
     if _TAG.search(text):
@@ -134,7 +134,7 @@ async def segments(service: Serving, body: requests.SegmentsRequest) -> replies.
     rejected = [one for one in outcome.rejections if one.reason is not Reason.NO_RECORD]
     if rejected and not outcome.records:
         fault = tr("No segment passed the checks ({reason}: {detail}).")
-        error = fault.format(reason=rejected[0].reason, detail=said(rejected[0].detail))
+        error = fault.format(reason=rejected[0].reason, detail=localized(rejected[0].detail))
     # A match allows for case and accents, so the quote is taken from the site and not from the model.
     found = [one.data | {"quote": one.evidence["spans"]["quote"]["text"]} for one in outcome.records]
     usage = done.summary.usage
@@ -142,32 +142,32 @@ async def segments(service: Serving, body: requests.SegmentsRequest) -> replies.
 
 
 @router.post("/preview")
-def preview(service: Serving, body: requests.ExtractRequest) -> dict[str, Any]:
+def preview(service: TheService, body: requests.ExtractRequest) -> dict[str, Any]:
     """Show how `files` are read, as `cotejar preview --json` does. It calls no model and keeps nothing."""
     if not body.files:
         raise InputError(tr("Send the files to look at in `files`."))
     options, warnings = service.settings.options_for(body), list[str]()
     model = open_model(options["model"] or "", base_url=options.get("base_url"))
     task = body.as_task() if body.fields or body.json_schema else None
-    with written(by_name(body.files)) as files:
+    with on_disk(by_name(body.files)) as files:
         paths, reading = [*map(str, files)], body.reading()
         found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
     shown = found.as_json()
     for described, file in zip(shown["files"], found.files, strict=True):
         described |= {name: getattr(file.table, name) for name in ("has_header", "sheet", "sheets")}
-        described |= {"read_as": said(file.table.how), "is_mail": bool(file.table.aliases)}
-    return shown | {"warnings": said(warnings[:MOST_WARNINGS])}
+        described |= {"read_as": localized(file.table.how), "is_mail": bool(file.table.aliases)}
+    return shown | {"warnings": localized(warnings[:MOST_WARNINGS])}
 
 
 @router.post("/fill")
-def fill(service: Serving, body: requests.FillRequest) -> replies.Filled:
+def fill(service: TheService, body: requests.FillRequest) -> replies.Filled:
     """Finish a sheet of which some rows are filled in, as `cotejar fill` does with no language model."""
     if not body.files:
         raise InputError(tr("Send the sheet to finish in `files`."))
     schema, warnings = body.as_schema() if body.has_schema else None, list[str]()
     options = body.model_dump(exclude_defaults=True, exclude={"files", "fields", "json_schema"})
     options |= {"ledger": service.database.path, "language": page_language()}
-    with written(by_name(body.files)) as (sheet, *_):
+    with on_disk(by_name(body.files)) as (sheet, *_):
         done = fill_file(sheet, schema, options, warnings.append)
         assert done.output
         file = requests.Upload(name=done.output.name, content=done.output.read_bytes(), base64=None)
@@ -176,7 +176,7 @@ def fill(service: Serving, body: requests.FillRequest) -> replies.Filled:
 
 
 @router.post("/suggest")
-async def suggest(service: Serving, body: requests.SuggestRequest) -> replies.Suggested:
+async def suggest(service: TheService, body: requests.SuggestRequest) -> replies.Suggested:
     """Suggest fields for a sample of the texts. With `modelType` none, it goes by patterns alone."""
 
     def sample() -> list[str]:

@@ -30,7 +30,7 @@ from cotejar.models.hosted.providers import PROVIDERS
 from cotejar.run import Run, open_run
 from cotejar.schema.schema import Schema
 from cotejar.server.replies import EVENTS, event, reply
-from cotejar.server.routing import Route, Serving
+from cotejar.server.routing import Route, TheService
 from cotejar.server.settings import ServiceSettings
 
 router = APIRouter(prefix="/v1", tags=["OpenAI"], route_class=Route)
@@ -141,7 +141,7 @@ async def complete_json(model: Model, request: Request, reply: Reply, schema: Sc
 
 
 @router.get("/models")
-async def models(service: Serving) -> dict[str, Any]:
+async def models(service: TheService) -> dict[str, Any]:
     """List the models that are enabled by name."""
     names = [name for name in service.settings.models if not name.endswith("*")]
     listed = [{"id": name, "object": "model", "created": 0, "owned_by": "cotejar"} for name in names]

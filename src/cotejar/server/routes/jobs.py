@@ -18,7 +18,7 @@ from cotejar.server import replies
 from cotejar.server.jobs import ACTIVE, RECEIVING, Coding, Extraction, Job, Planning
 from cotejar.server.replies import EVENTS, Refusal, attachment, event, reply
 from cotejar.server.requests import CodeRequest, ExtractRequest, PlanRequest
-from cotejar.server.routing import A_FILE, AnyJob, Limit, Offset, Serving, routes
+from cotejar.server.routing import A_FILE, AnyJob, Limit, Offset, TheService, routes
 from cotejar.server.service import Service
 from cotejar.server.tasks import forget_readers
 
@@ -32,19 +32,19 @@ _LONGEST_NAME = 80
 
 
 @router.post("/extract", status_code=202, response_model=replies.Job)
-async def extract(service: Serving, body: ExtractRequest) -> Response:
+async def extract(service: TheService, body: ExtractRequest) -> Response:
     """Start a job that turns messages into checked records."""
     return _accepted(await service.submit(Extraction, body, start=body.start))
 
 
 @router.post("/code", status_code=202, response_model=replies.Job)
-async def code(service: Serving, body: CodeRequest) -> Response:
+async def code(service: TheService, body: CodeRequest) -> Response:
     """Start a job that writes a program and runs it in a sandbox. The operator must have enabled it."""
     return _accepted(await service.submit(Coding, body))
 
 
 @router.post("/plan", status_code=202, response_model=replies.Job)
-async def plan(service: Serving, body: PlanRequest) -> Response:
+async def plan(service: TheService, body: PlanRequest) -> Response:
     """Start a job that makes a plan, with a solver's verdict."""
     return _accepted(await service.submit(Planning, body))
 
@@ -54,7 +54,7 @@ def _accepted(job: Job) -> Response:
 
 
 @router.get("/jobs")
-async def jobs(service: Serving, limit: Limit = 50, offset: Offset = 0) -> replies.Jobs:
+async def jobs(service: TheService, limit: Limit = 50, offset: Offset = 0) -> replies.Jobs:
     """List jobs, newest first."""
     query = "SELECT id FROM jobs WHERE status != ? ORDER BY rowid DESC LIMIT ? OFFSET ?"
     ids = service.database.select(query, RECEIVING, limit, offset)
@@ -62,23 +62,23 @@ async def jobs(service: Serving, limit: Limit = 50, offset: Offset = 0) -> repli
 
 
 @router.get("/jobs/{id}")
-async def job(service: Serving, job: AnyJob, wait: Wait = 0) -> replies.Job:
+async def job(service: TheService, job: AnyJob, wait: Wait = 0) -> replies.Job:
     """Get a job's status, progress and result."""
     with suppress(TimeoutError):
         async with asyncio.timeout(wait):
             while wait and job.status in ACTIVE:
-                await service.pause(job)
+                await service.wait_a_moment(job)
     return job.view()
 
 
 @router.get("/jobs/{id}/events", response_class=StreamingResponse, responses={200: {"content": {EVENTS: {}}}})
-async def events(service: Serving, job: AnyJob) -> Response:
+async def events(service: TheService, job: AnyJob) -> Response:
     """Stream the job as server-sent events, whenever it changes and until it ends."""
 
     async def changes() -> AsyncIterator[bytes]:
         yield event(last := job.view())
         while last.status in ACTIVE:
-            await service.pause(job)
+            await service.wait_a_moment(job)
             if (view := job.view()) != last:
                 yield event(last := view)
 
@@ -86,14 +86,14 @@ async def events(service: Serving, job: AnyJob) -> Response:
 
 
 @router.post("/jobs/{id}/cancel")
-async def cancel(service: Serving, job: AnyJob) -> replies.Job:
+async def cancel(service: TheService, job: AnyJob) -> replies.Job:
     """Stop a job. What it has settled stays, and it can be resumed."""
     await service.cancel(job)
     return job.view()
 
 
 @router.post("/jobs/{id}/resume")
-async def resume(service: Serving, job: AnyJob) -> replies.Job:
+async def resume(service: TheService, job: AnyJob) -> replies.Job:
     """Go on with a job that failed or was cancelled, with its budget anew. Code with no attempt left starts afresh."""
     if (job.kind, job.status) == ("code", "failed") and job.result and not job.result["error"]:
         job.start_afresh()
@@ -103,15 +103,15 @@ async def resume(service: Serving, job: AnyJob) -> replies.Job:
 
 
 @router.delete("/jobs/{id}", status_code=204)
-def erase_job(service: Serving, job: AnyJob) -> None:
+def erase_job(service: TheService, job: AnyJob) -> None:
     """Erase a job that has ended, with its texts, its corrections and the replies that no other run used."""
     erase_run(service, job.id)
 
 
 @router.delete("/runs/{id}", status_code=204)
-def erase_run(service: Serving, id: str) -> None:
+def erase_run(service: TheService, id: str) -> None:
     """Erase a run by its whole id, be it a job or the command's, with the replies that no other run used."""
-    if not (job := service.find(id)) and _run(service.database, id).id != id:
+    if not (job := service.find(id)) and _find_run(service.database, id).id != id:
         raise Refusal(404, _NO_SUCH_RUN)
     if job and job.status in ACTIVE:
         raise Refusal(409, tr("The job is still at work. Cancel it first."))
@@ -121,7 +121,7 @@ def erase_run(service: Serving, id: str) -> None:
 
 
 @router.get("/runs")
-def runs(service: Serving, limit: Limit = 20, offset: Offset = 0, unstarted: Unstarted = False) -> replies.PastRuns:
+def runs(service: TheService, limit: Limit = 20, offset: Offset = 0, unstarted: Unstarted = False) -> replies.PastRuns:
     """List runs, newest first."""
     history = History(service.database)
     query = "SELECT id, kind, created FROM jobs WHERE status != ? AND id NOT IN (SELECT id FROM runs) ORDER BY 3 DESC"
@@ -130,33 +130,33 @@ def runs(service: Serving, limit: Limit = 20, offset: Offset = 0, unstarted: Uns
         for id, kind, created in (service.database.select(query, RECEIVING) if unstarted and not offset else ())
     ]
     listed += history.runs(limit, offset)
-    return replies.PastRuns(total=history.count(), runs=[_shown(service, run) for run in listed])
+    return replies.PastRuns(total=history.count(), runs=[_run_view(service, run) for run in listed])
 
 
 @router.get("/runs/{id}")
-def run(service: Serving, id: str) -> replies.PastRun:
+def run(service: TheService, id: str) -> replies.PastRun:
     """Get what a run paid, by step, and a code task's attempts or a plan's schedule."""
-    history, found = History(service.database), _run(service.database, id)
-    return _shown(service, found, report=history.report(found.id), steps=history.steps(found.id))
+    history, found = History(service.database), _find_run(service.database, id)
+    return _run_view(service, found, report=history.report(found.id), steps=history.steps(found.id))
 
 
 @router.get("/jobs/{id}/files/{name:path}", **A_FILE)
 @router.get("/runs/{id}/files/{name:path}", **A_FILE)
-def file(service: Serving, id: str, name: str) -> Response:
+def file(service: TheService, id: str, name: str) -> Response:
     """Download a file that a code task made."""
     if (content := History(service.database).file(id, name)) is None:
         raise Refusal(404, tr("There is no such file."))
     return attachment(name, content)
 
 
-def _run(database: Database, id: str) -> PastRun:
+def _find_run(database: Database, id: str) -> PastRun:
     try:
         return History(database).run(id)
     except InputError:
         raise Refusal(404, _NO_SUCH_RUN) from None
 
 
-def _shown(service: Service, run: PastRun, **details: Any) -> replies.PastRun:
+def _run_view(service: Service, run: PastRun, **details: Any) -> replies.PastRun:
     job = service.find(run.id)
     if isinstance(job, Extraction):
         now = job.rows.counts()
@@ -164,14 +164,14 @@ def _shown(service: Service, run: PastRun, **details: Any) -> replies.PastRun:
     return replies.PastRun.of(
         run,
         run.usage,
-        name=job.column("name") if job else _about(service.database, run),
+        name=job.column("name") if job else _name_of_run(service.database, run),
         trial=bool(job and job.column("json_extract(result, '$.limit')")),
         job_status=job and job.status,
         **details,
     )
 
 
-def _about(database: Database, run: PastRun) -> str:
+def _name_of_run(database: Database, run: PastRun) -> str:
     """What tells a run of the command from the next: the file that it read, or the start of its answer."""
     if report := History(database).report(run.id):
         answer = [attempt["output"] for attempt in report.get("attempts", ())[-1:]]

@@ -24,7 +24,7 @@ from cotejar.inputs.documents.pdf import Pages
 from cotejar.inputs.documents.pictures import has_ocr, pages_of
 from cotejar.inputs.stream import InputFile
 from cotejar.inputs.table import Warn
-from cotejar.labels.answers import MARKED_WRONG, Answers, WrongCorrection
+from cotejar.labels.answers import MARKED_WRONG, Answers, Records, WrongCorrection
 from cotejar.ledger.database import storable
 from cotejar.messages import for_people, tr, trc, worded
 from cotejar.outcome import Outcome, Reason
@@ -34,9 +34,9 @@ from cotejar.outputs.sink import Destination, Read, Saved, Sink
 from cotejar.server import replies
 from cotejar.server.jobs import PDF, Extraction
 from cotejar.server.replies import Refusal, attachment, page_language
-from cotejar.server.requests import CorrectionRequest, DownloadQuery, Files, Name, Place, Shape, by_name, written
-from cotejar.server.routing import A_FILE, Extracting, Loaded, Position, Serving, routes
-from cotejar.server.rows import Wanted, folded
+from cotejar.server.requests import ApiModel, CorrectionRequest, DownloadQuery, Files, Name, Place, by_name, on_disk
+from cotejar.server.routing import A_FILE, AnExtraction, Position, TheService, WithTask, routes
+from cotejar.server.rows import Wanted, folded, records_and_drafts
 from cotejar.server.service import Service
 from cotejar.util.files import scratch_folder
 
@@ -64,13 +64,13 @@ class LinesQuery(Wanted):
     descending: bool = False
 
 
-class ReviewRequest(Shape):
+class ReviewRequest(ApiModel):
     positions: list[Place] = Field(max_length=1000)
     verdict: Literal["accept", "refuse", "undo"] = Field(description="To refuse is to say that a text holds no record")
 
 
 @router.get("/rows")
-def rows(job: Extracting, query: Annotated[RowsQuery, Query()]) -> replies.Rows:
+def rows(job: AnExtraction, query: Annotated[RowsQuery, Query()]) -> replies.Rows:
     """List texts in input order, each with its records, their evidence and its rejections."""
     after = -1 if query.after is None else query.after
     if query.at:
@@ -88,22 +88,23 @@ def rows(job: Extracting, query: Annotated[RowsQuery, Query()]) -> replies.Rows:
 
 
 @router.get("/lines", response_model=replies.Lines)
-def lines(job: Extracting, query: Annotated[LinesQuery, Query()]) -> dict[str, list[tuple[int, int]]]:
+def lines(job: AnExtraction, query: Annotated[LinesQuery, Query()]) -> dict[str, list[tuple[int, int]]]:
     """List where every record and rejection of the texts that a search finds stands, in order. Blanks come last."""
     answer, step = "ifnull(correction, outcome)", -1 if query.descending else 1
     count = f"records + iif(reason = '', 0, json_array_length({answer}, '$.rejections'))"
     found = job.rows.select(f"position, {answer if query.sort else count}", query, "ORDER BY 1")
     if not query.sort:
         return {"lines": [(position, at) for position, lines in found for at in range(lines or 1)][::step]}
-    cells = {(position, at): one.get(query.sort) for position, answer in found for at, one in enumerate(_data(answer))}
+    cells = {(position, at): cell for position, answer in found for at, cell in enumerate(_cells(answer, query.sort))}
     filled = sorted((line for line in cells if cells[line] is not None), key=lambda line: _sortable(cells[line]))
     return {"lines": filled[::step] + [line for line in cells if cells[line] is None]}
 
 
-def _data(answer: str | None) -> list[dict[str, Any]]:
+def _cells(answer: str | None, field: str) -> list[Any]:
+    """The field's value on each line of a stored outcome. A pending text has one line."""
     found = json.loads(answer or "{}")
     entries = [*found.get("records", ()), *found.get("rejections", ())]
-    return [one.get("data") or one.get("draft") or {} for one in entries] or [{}]
+    return [(one.get("data") or one.get("draft") or {}).get(field) for one in entries] or [None]
 
 
 def _sortable(value: object) -> tuple[bool, Any]:
@@ -112,25 +113,26 @@ def _sortable(value: object) -> tuple[bool, Any]:
 
 
 @router.get("/rows/{position}")
-def row(job: Extracting, position: Position) -> replies.Row:
+def row(job: AnExtraction, position: Position) -> replies.Row:
     """Get one text as it stands."""
     found, approved = job.rows.at(position), False
     if (outcome := found.outcome).corrected and outcome.records:
         # A label that an audit gave, in this run or an earlier one, corrected nothing.
         query = "SELECT author FROM labels WHERE task = ? AND text = CAST(? AS TEXT) AND is_right ORDER BY made DESC"
         labels = job.database.select(query, job.column("json_extract(result, '$.task')"), storable(outcome.text.text))
-        approved = [author for (author,) in labels[:1]] == ["audit"] or _read(found.by_model) == _read(outcome)
+        is_unchanged = records_and_drafts(found.by_model) == records_and_drafts(outcome)
+        approved = is_unchanged or [author for (author,) in labels[:1]] == ["audit"]
     return replies.Row.at(position, outcome, approved=approved)
 
 
 @router.get("/rows/{position}/parts/{part}")
-def page(job: Extracting, position: Position, part: Position) -> replies.Page:
+def page(job: AnExtraction, position: Position, part: Position) -> replies.Page:
     """Get the page of a PDF or a scan that gave one of a text's `parts`, with where its words stand."""
     text = job.rows.at(position).outcome.text
     found = text.parts[part] if part < len(text.parts) else None
     # A mail's attachments are not kept.
     name = f"documents/{found.file}" if found and text.origin and text.origin.file == found.file else ""
-    if not (found and found.page and (data := job.files(name).get(name))):
+    if not (found and found.page and (data := job.file(name))):
         raise Refusal(404, tr("The job has no such page."))
     source, index, words = InputFile(found.file, BytesIO(data)), found.page - 1, []
     if data.startswith(PDF):
@@ -151,28 +153,28 @@ def page(job: Extracting, position: Position, part: Position) -> replies.Page:
 
 
 @router.put("/rows/{position}/correction")
-async def correct(job: Loaded, position: Position, body: CorrectionRequest) -> replies.Row:
+async def correct(job: WithTask, position: Position, body: CorrectionRequest) -> replies.Row:
     """Say what a text holds. It is checked against the schema and the text, and kept as a label of the job's task."""
     answers, outcome = job.answers, job.rows.at(position).outcome
-    job.rows.correct(answers, outcome.text, checked(answers, outcome, body))
+    job.rows.correct(answers, outcome.text, checked_correction(answers, outcome, body.records, body.confirm))
     job.rows.let_in(position)
     _end_if_settled(job)
     return row(job, position)
 
 
 @router.delete("/rows/{position}/correction")
-async def take_back(service: Serving, job: Loaded, position: Position) -> replies.Row:
+async def take_back(service: TheService, job: WithTask, position: Position) -> replies.Row:
     """Take a correction back. If no reader ever answered for that text, it is read."""
     found = job.rows.at(position)
     if found.by_model.status == "pending" and found.outcome.corrected and job.status == "running":
         raise Refusal(409, _STILL_RUNNING)
     job.rows.correct(job.answers, found.outcome.text, None)
-    _read_pending(service, job, _TAKEN_BACK)
+    _resume_if_pending(service, job, _TAKEN_BACK)
     return row(job, position)
 
 
 @router.post("/rows/{position}/let-in")
-async def let_in(service: Serving, job: Extracting, position: Position) -> replies.Row:
+async def let_in(service: TheService, job: AnExtraction, position: Position) -> replies.Row:
     """Say that a text which is held as a duplicate is another one, and have it read."""
     if (held := job.rows.at(position).outcome).reason is not Reason.DUPLICATE:
         raise Refusal(409, tr("That text is not held as a duplicate."))
@@ -180,18 +182,18 @@ async def let_in(service: Serving, job: Extracting, position: Position) -> repli
         raise Refusal(409, _STILL_RUNNING)
     job.add_to_result(let_in=[*job.result.get("let_in", ()), held.id])
     job.rows.let_in(position)
-    _read_pending(service, job, tr("A text was let in, and is pending."))
+    _resume_if_pending(service, job, tr("A text was let in, and is pending."))
     return row(job, position)
 
 
 @router.post("/review")
-async def review(service: Serving, job: Loaded, body: ReviewRequest) -> replies.Reviewed:
+async def review(service: TheService, job: WithTask, body: ReviewRequest) -> replies.Reviewed:
     """Accept several texts' records and drafts as they are, refuse them, or take either back."""
     if body.verdict == "undo" and job.status == "running":
         raise Refusal(409, _STILL_RUNNING)
     left = await asyncio.to_thread(_review_all, job, body)
     _end_if_settled(job)
-    _read_pending(service, job, _TAKEN_BACK)
+    _resume_if_pending(service, job, _TAKEN_BACK)
     return replies.Reviewed(left=left)
 
 
@@ -200,15 +202,14 @@ def _review_all(job: Extraction, given: ReviewRequest) -> list[int]:
     answers, left = job.answers, []
     for found in [*map(job.rows.at, given.positions)]:
         outcome = found.outcome
-        records = _read(outcome) if given.verdict == "accept" else []
+        records = records_and_drafts(outcome) if given.verdict == "accept" else []
         # With no draft, all that there is to accept is a reader's word that the text holds no record.
         is_blank = not records and outcome.reason not in (Reason.NO_RECORD, Reason.UNCERTAIN, Reason.EMPTY)
         if outcome.reason is Reason.DUPLICATE or (given.verdict == "accept" and is_blank):
             left.append(found.position)
         elif given.verdict != "undo":
             try:
-                correction = CorrectionRequest(records=records, confirm=False)
-                job.rows.correct(answers, outcome.text, checked(answers, outcome, correction))
+                job.rows.correct(answers, outcome.text, checked_correction(answers, outcome, records, confirm=False))
             except Refusal:
                 left.append(found.position)
         elif outcome.corrected:
@@ -216,21 +217,17 @@ def _review_all(job: Extraction, given: ReviewRequest) -> list[int]:
     return left
 
 
-def checked(answers: Answers, before: Outcome[Any], given: CorrectionRequest) -> Outcome[Any]:
+def checked_correction(answers: Answers, before: Outcome[Any], records: Records, confirm: bool) -> Outcome[Any]:
     """Refuses, in a way that the page can act on, what doesn't pass."""
     refuted = [one.draft for one in before.rejections if MARKED_WRONG.code in (each.code for each in one.objections)]
     try:
-        found = answers.checked(before.text, given.records, confirmed=given.confirm)
+        found = answers.checked(before.text, records, confirmed=confirm)
     except WrongCorrection as error:
         told = {"reason": error.reason, "field": error.field, "rule": error.rule}
         raise Refusal(422, str(error), None, **told, confirmable=error.reason is not Reason.INVALID) from None
-    if not given.confirm and any(one.data in refuted for one in found.records):
+    if not confirm and any(one.data in refuted for one in found.records):
         raise Refusal(422, tr("This record was marked wrong in an audit. Is it right after all?"), confirmable=True)
     return found
-
-
-def _read(outcome: Outcome[Any]) -> list[dict[str, Any]]:
-    return [one.data for one in outcome.records] + [one.draft for one in outcome.rejections if one.draft]
 
 
 def _end_if_settled(job: Extraction) -> None:
@@ -238,28 +235,28 @@ def _end_if_settled(job: Extraction) -> None:
         job.move(["failed"], "done")
 
 
-def _read_pending(service: Service, job: Extraction, cause: str) -> None:
+def _resume_if_pending(service: Service, job: Extraction, cause: str) -> None:
     """A job that was done goes on. It fails first, so that it says why if the queue is full."""
     if job.rows.counts()["pending"] and job.move(["done"], "failed", cause):
         service.resume(job)
 
 
-class DealRequest(Shape):
+class DealRequest(ApiModel):
     size: int = Field(30, ge=1, le=_MOST_DEALT, description="How many more records to deal")
 
 
-class MarkRequest(Shape):
+class MarkRequest(ApiModel):
     right: StrictBool | None
 
 
 @router.get("/audit")
-def audit(job: Extracting) -> replies.Audit:
+def audit(job: AnExtraction) -> replies.Audit:
     """Get the sample that was dealt, and the error rate among its marked records.
 
     The rate is the reader's: corrected records are not dealt, and a later correction doesn't change it.
     """
     rows, sample = job.rows, []
-    for (position, record), right in _dealt(job).items():
+    for (position, record), right in _marks(job).items():
         row = rows.at(position)
         saved = row.by_model.records[record]
         corrected = row.outcome.corrected and all(one.data != saved.data for one in row.outcome.records)
@@ -273,11 +270,11 @@ def audit(job: Extracting) -> replies.Audit:
 
 
 @router.post("/audit")
-def deal(job: Extracting, body: DealRequest) -> replies.Audit:
+def deal(job: AnExtraction, body: DealRequest) -> replies.Audit:
     """Deal more saved records, at random."""
     if job.status != "done":
         raise Refusal(409, tr("The job is not done, so a sample would not stand for all its records."))
-    if len(dealt := _dealt(job)) + body.size > _MOST_DEALT:
+    if len(dealt := _marks(job)) + body.size > _MOST_DEALT:
         raise Refusal(409, tr("An audit has {most:,} records at most.", most=_MOST_DEALT))
     query = (
         "SELECT position, json_array_length(outcome, '$.records') FROM job_rows WHERE job = ? AND correction IS NULL"
@@ -291,11 +288,11 @@ def deal(job: Extracting, body: DealRequest) -> replies.Audit:
 
 
 @router.put("/audit/{position}/{record}")
-def mark(job: Loaded, position: Position, record: Position, body: MarkRequest) -> replies.Audit:
+def mark(job: WithTask, position: Position, record: Position, body: MarkRequest) -> replies.Audit:
     """Mark a dealt record. A wrong one goes to the rejects, with its twins and in later runs; null takes that back."""
     rows, answers, is_wrong = job.rows, job.answers, body.right is False
     with job.database.writing() as connection:
-        if (position, record) not in _dealt(job):
+        if (position, record) not in _marks(job):
             raise Refusal(404, tr("That record was not dealt. Marking chosen ones would bias the rate."))
         row = rows.at(position)
         read, text, data = row.by_model, row.outcome.text, row.by_model.records[record].data
@@ -315,7 +312,7 @@ def mark(job: Loaded, position: Position, record: Position, body: MarkRequest) -
             rows.put_correction(connection, row.key, replace(row.outcome, records=others) if others else None)
         rows.recount(connection, "key = ?", row.key)
         # A text's right answer is known once all that was read of it is approved.
-        approved = sum(bool(right) for (at, _), right in _dealt(job).items() if at == position)
+        approved = sum(bool(right) for (at, _), right in _marks(job).items() if at == position)
         if approved == len(read.records) and not read.rejections:
             answers.save(connection, text, [one.data for one in read.records], by="audit")
         else:
@@ -323,7 +320,7 @@ def mark(job: Loaded, position: Position, record: Position, body: MarkRequest) -
     return audit(job)
 
 
-def _dealt(job: Extraction) -> dict[tuple[int, int], int | None]:
+def _marks(job: Extraction) -> dict[tuple[int, int], int | None]:
     """The mark of each record, by its row's position and its place there."""
     query = "SELECT position, record, is_right FROM audits WHERE job = ? ORDER BY rowid"
     return {(position, record): right for position, record, right in job.database.select(query, job.id)}
@@ -334,7 +331,7 @@ class AppendQuery(DownloadQuery):
 
 
 @router.get("/download", **A_FILE)
-def download(job: Loaded, query: Annotated[DownloadQuery, Query()]) -> Response:
+def download(job: WithTask, query: Annotated[DownloadQuery, Query()]) -> Response:
     """Download the records or the rejects, as `cotejar extract` writes them. The name says if texts are pending."""
     is_records, language = query.table == "records", page_language()
     with scratch_folder() as folder:
@@ -349,7 +346,7 @@ def download(job: Loaded, query: Annotated[DownloadQuery, Query()]) -> Response:
 
 
 @router.post("/download", **A_FILE)
-async def append(service: Serving, job: Loaded, query: Annotated[AppendQuery, Query()], body: Files) -> Response:
+async def append(service: TheService, job: WithTask, query: Annotated[AppendQuery, Query()], body: Files) -> Response:
     """Send an earlier table, and get it back with the records that it lacked. All else in it stays.
 
     Those that may be there already are left out, unless `letIn` is true. The headers `X-Cotejar-Added`,
@@ -369,7 +366,7 @@ async def append(service: Serving, job: Loaded, query: Annotated[AppendQuery, Qu
 
     def add() -> Response:
         outcomes = filter(_may_add, (row.outcome for row in job.rows.each()))
-        with written(by_name(body.files)) as [path]:
+        with on_disk(by_name(body.files)) as [path]:
             saved = _save(job, query, path, outcomes, warnings.append, read_attachments)
             told = [for_people(one, page_language() or "en").replace(f"{path.parent}{os.sep}", "") for one in warnings]
             headers = {

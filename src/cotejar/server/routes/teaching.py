@@ -16,18 +16,19 @@ from cotejar import InputError, Outcome, Record, Text
 from cotejar.inputs.table import Warn
 from cotejar.label import Label, load_labels
 from cotejar.labels.answers import Answers
+from cotejar.learning.suggestions import best_guesses, most_useful
 from cotejar.messages import tr
 from cotejar.models.registry import NO_MODEL
 from cotejar.schema.schema import Schema
 from cotejar.server import replies
 from cotejar.server.jobs import ACTIVE, READER, Extraction
-from cotejar.server.replies import MOST_WARNINGS, Refusal, as_refusal, attachment, said
-from cotejar.server.requests import CorrectionRequest, Definition, LearnRequest, Shape, by_name, written
-from cotejar.server.routes.records import checked
-from cotejar.server.routing import A_FILE, Extracting, Loaded, Position, Serving, routes
+from cotejar.server.replies import MOST_WARNINGS, Refusal, as_refusal, attachment, localized
+from cotejar.server.requests import ApiModel, CorrectionRequest, Definition, LearnRequest, by_name, on_disk
+from cotejar.server.routes.records import checked_correction
+from cotejar.server.routing import A_FILE, AnExtraction, Position, TheService, WithTask, routes
 from cotejar.server.rows import JobRow, JobRows
 from cotejar.server.service import STILL_AT_WORK, Service
-from cotejar.server.tasks import NO_LABELS, NamedTask, completed, forms_of, state_of, taught_reader
+from cotejar.server.tasks import NO_LABELS, NamedTask, forms_of, state_of, taught_reader, with_kept_fields
 from cotejar.sheet.cells import typed
 from cotejar.task import Task
 from cotejar.text.source import Source
@@ -41,11 +42,11 @@ Skipped = Annotated[list[int], Query(max_length=1000, default_factory=list)]
 _CANDIDATES, _CHOSEN, _SHOWN = 400, 12, 3
 
 
-class RereadRequest(Shape):
+class RereadRequest(ApiModel):
     model: bool = Field(False, description="Give the language model what the reader is unsure of")
 
 
-async def _named(service: Serving, name: Words) -> NamedTask:
+async def _named(service: TheService, name: Words) -> NamedTask:
     (task := NamedTask(service.database, name)).row("1")  # which refuses an unknown one
     return task
 
@@ -54,7 +55,7 @@ Named = Annotated[NamedTask, Depends(_named)]
 
 
 @router.get("/tasks")
-def tasks(service: Serving) -> replies.Tasks:
+def tasks(service: TheService) -> replies.Tasks:
     """List the named tasks, the last used first, each with its count of labels and how well its reader does."""
     names = service.database.select("SELECT name FROM tasks ORDER BY changed DESC")
     return replies.Tasks(tasks=[NamedTask(service.database, name).view() for (name,) in names])
@@ -79,7 +80,7 @@ def task_labels(task: Named) -> Response:
 
 
 @router.get("/jobs/{id}/examples", **A_FILE)
-def examples(job: Loaded) -> Response:
+def examples(job: WithTask) -> Response:
     """Download the corrections and imported labels of this job's task, as JSON Lines for --examples and eval."""
     return _labels_file("examples", (label for label in job.answers.all() if label.by != "audit"))
 
@@ -100,17 +101,17 @@ def task_reader(task: Named) -> Response:
 
 
 @router.get("/jobs/{id}/reader", **A_FILE)
-def job_reader(job: Extracting) -> Response:
+def job_reader(job: AnExtraction) -> Response:
     """Download the reader that a job with `learn` ended with, for --reader."""
-    if not (content := job.files(READER).get(READER)):
+    if not (content := job.file(READER)):
         raise Refusal(404, tr("The job has learnt no reader."))
     return attachment(f"{job.id}.reader", content)
 
 
 @router.post("/learn")
-def learn(service: Serving, body: LearnRequest) -> replies.Learnt:
+def learn(service: TheService, body: LearnRequest) -> replies.Learnt:
     """Add labels to a task, from tables or JSON Lines, and learn its reader from all that it has."""
-    body, warnings = completed(service.database, body), list[str]()
+    body, warnings = with_kept_fields(service.database, body), list[str]()
     described = body.as_task()
     kept = Answers(service.database, described, "learn").store
     found = [*_labels_in_files(body, described.schema, warnings.append)]
@@ -134,7 +135,7 @@ def _labels_in_files(request: LearnRequest, schema: Schema, warn: Warn) -> Itera
         required = [column for column, name in fields.items() if schema.fields[name].required]
         renamed = {column: properties[name] for column, name in fields.items()}
         schema = Schema(shared | {"properties": renamed, "required": required})
-    with written(by_name(request.files)) as paths:
+    with on_disk(by_name(request.files)) as paths:
         for path in paths:
             for label in load_labels(path, schema, request.reading(), warn, blank_rows=request.blank_rows):
                 records = tuple({fields.get(key, key): value for key, value in one.items()} for one in label.records)
@@ -142,7 +143,7 @@ def _labels_in_files(request: LearnRequest, schema: Schema, warn: Warn) -> Itera
 
 
 @router.get("/labels")
-def labels(service: Serving, task: Words) -> replies.Labels:
+def labels(service: TheService, task: Words) -> replies.Labels:
     """List a task's labels, in the shape of a job's rows. Those that its reader found suspect come first."""
     named = NamedTask(service.database, task)
     described, meter, doubts = named.request.as_task(), named.view().meter, dict[int, list[str]]()
@@ -158,11 +159,11 @@ def labels(service: Serving, task: Words) -> replies.Labels:
 
 
 @router.put("/labels/{number}/correction")
-def correct_label(service: Serving, number: Position, body: CorrectionRequest) -> replies.Row:
+def correct_label(service: TheService, number: Position, body: CorrectionRequest) -> replies.Row:
     """Say what a label's text holds. It is checked as the correction of a row is."""
-    task, text, run = _label(service, number)
+    task, text, run = _find_label(service, number)
     answers = Answers(service.database, task, run)
-    outcome = checked(answers, Outcome(text), body)
+    outcome = checked_correction(answers, Outcome(text), body.records, body.confirm)
     # The run that it was made in shows it too, unless the fields have changed since.
     is_alike = (job := service.find(run)) and job.result.get("columns") == list(task.schema.columns)
     JobRows(service.database, run if is_alike else "").correct(answers, text, outcome)
@@ -170,15 +171,15 @@ def correct_label(service: Serving, number: Position, body: CorrectionRequest) -
 
 
 @router.delete("/labels/{number}", status_code=204)
-def remove_label(service: Serving, number: Position) -> None:
+def remove_label(service: TheService, number: Position) -> None:
     """Remove a label from its task. The runs that used it keep their rows."""
-    task, text, run = _label(service, number)
+    task, text, run = _find_label(service, number)
     answers = Answers(service.database, task, run)
     with service.database.writing() as connection:
         answers.remove(connection, text)
 
 
-def _label(service: Service, number: int) -> tuple[Task, Text, Any]:
+def _find_label(service: Service, number: int) -> tuple[Task, Text, Any]:
     """Its task, its text, and the run that it was made in, if any."""
     for name, text, day, run in service.database.select("SELECT task, text, day, run FROM labels WHERE id = ?", number):
         task = NamedTask(service.database, name).request.as_task()
@@ -187,19 +188,19 @@ def _label(service: Service, number: int) -> tuple[Task, Text, Any]:
 
 
 @router.get("/labels/{number}/value")
-def label_value(service: Serving, number: Position, field: Words, words: Words) -> replies.Value:
+def label_value(service: TheService, number: Position, field: Words, words: Words) -> replies.Value:
     """Get the value that some words of a label's text give a field."""
-    task, text, _ = _label(service, number)
-    return _selected(words, field, task.schema, text)
+    task, text, _ = _find_label(service, number)
+    return _value_of_words(words, field, task.schema, text)
 
 
 @router.get("/jobs/{id}/rows/{position}/value")
-def row_value(job: Loaded, position: Position, field: Words, words: Words) -> replies.Value:
+def row_value(job: WithTask, position: Position, field: Words, words: Words) -> replies.Value:
     """Get the value that some words of a text give a field, such as 6 for "media docena"."""
-    return _selected(words, field, job.task.schema, job.rows.at(position).outcome.text)
+    return _value_of_words(words, field, job.task.schema, job.rows.at(position).outcome.text)
 
 
-def _selected(words: str, name: str, schema: Schema, text: Text) -> replies.Value:
+def _value_of_words(words: str, name: str, schema: Schema, text: Text) -> replies.Value:
     if name not in schema.fields:
         raise InputError(tr("The schema has no field {name!r}.", name=name))
     value = typed(" ".join(words.split()), schema, (name,), Source.of(text))
@@ -223,7 +224,7 @@ class _Lesson:
         self.candidates: list[JobRow] = []
         self.guesses: dict[int, list[Record[Any]]] = {}
 
-    def go_round(self, job: Extraction) -> None:
+    def learn_and_choose(self, job: Extraction) -> None:
         try:
             self._choose(job)
             self.error = None
@@ -231,8 +232,6 @@ class _Lesson:
             self.error = str(as_refusal(error))
 
     def _choose(self, job: Extraction) -> None:
-        from cotejar.learning.suggestions import best_guesses, most_useful
-
         labels = job.answers.all()
         known = dict.fromkeys(label.text for label in labels)
         rows = [row for row in self.candidates if row.outcome.text.text not in known]
@@ -254,11 +253,11 @@ _lessons = WeakKeyDictionary[Extraction, _Lesson]()
 
 
 @router.get("/jobs/{id}/lesson")
-async def lesson(job: Loaded, skip: Skipped) -> replies.Lesson:
+async def lesson(job: WithTask, skip: Skipped) -> replies.Lesson:
     """Get the texts most worth labelling, with the reader's guess. Label one by correcting its row."""
     lesson, answers, rows = _lessons.setdefault(job, _Lesson()), job.answers, job.rows
     if (not lesson.round or lesson.round.done()) and lesson.state != (state := state_of(answers, job.task)):
-        lesson.state, lesson.round = state, asyncio.create_task(asyncio.to_thread(lesson.go_round, job))
+        lesson.state, lesson.round = state, asyncio.create_task(asyncio.to_thread(lesson.learn_and_choose, job))
     shown: dict[int, replies.Taught] = {}
     # Texts at random follow, for a person who is quicker than the reader.
     for row in chain((rows.at(one.position) for one in lesson.candidates), rows.sample(len(skip) + _CHOSEN)):
@@ -271,12 +270,12 @@ async def lesson(job: Loaded, skip: Skipped) -> replies.Lesson:
     if not answers.store.is_empty:
         task.define(job.given)
     view = task.view() if task.exists else replies.Task(name=task.name)
-    view.learning, view.error = bool(lesson.round and not lesson.round.done()), lesson.error and said(lesson.error)
+    view.learning, view.error = bool(lesson.round and not lesson.round.done()), lesson.error and localized(lesson.error)
     return replies.Lesson(task=view, rows=[*shown.values()])
 
 
 @router.post("/jobs/{id}/reread")
-async def reread(service: Serving, job: Loaded, body: RereadRequest) -> replies.Job:
+async def reread(service: TheService, job: WithTask, body: RereadRequest) -> replies.Job:
     """Have the task's reader, as taught so far, read the job's pending and rejected texts. Its audit starts anew."""
     is_taught = any(label.records for label in job.answers.all())
     if not is_taught and not body.model:
