@@ -147,6 +147,16 @@ def test_a_record_marked_wrong_is_not_saved_again(service, model):
     assert [one.status for one in again()] == ["saved", "saved"]
 
 
+def test_a_record_marked_wrong_keeps_its_line_beside_the_others_of_its_text(service, model):
+    model.script(reader)
+    service.ended(job := service.submit(texts=["7 reglas y 8 folios"], fields=FIELDS, many=True))
+    service.post(f"{job}/audit", size=2)
+    service.put(f"{job}/audit/0/1", json={"right": False})
+    row = service.get(f"{job}/rows/0").json()
+    assert (len(row["records"]), len(row["rejections"])) == (1, 1)
+    assert service.get(f"{job}/lines").json()["lines"] == [[0, 0], [0, 1]]
+
+
 def test_erasing_a_job_leaves_none_of_its_text(service, model):
     model.script(lambda _: order("zanahorias", 4))
     service.ended(job := service.submit(texts=["4 zanahorias"], fields=FIELDS))

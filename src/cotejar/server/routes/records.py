@@ -90,8 +90,10 @@ def rows(job: AnExtraction, query: Annotated[RowsQuery, Query()]) -> replies.Row
 @router.get("/lines", response_model=replies.Lines)
 def lines(job: AnExtraction, query: Annotated[LinesQuery, Query()]) -> dict[str, list[tuple[int, int]]]:
     """List where every record and rejection of the texts that a search finds stands, in order. Blanks come last."""
-    answer, step = "ifnull(correction, outcome)", -1 if query.descending else 1
-    count = f"records + iif(reason = '', 0, json_array_length({answer}, '$.rejections'))"
+    # A correction doesn't stand for a duplicate, and an audit turns a record that is stored into a rejection.
+    answer = "coalesce(iif(reason = 'duplicate', outcome, NULL), correction, outcome)"
+    in_answer = f"json_array_length({answer}, '$.records') + json_array_length({answer}, '$.rejections')"
+    count, step = f"iif(reason = '', records, {in_answer})", -1 if query.descending else 1
     found = job.rows.select(f"position, {answer if query.sort else count}", query, "ORDER BY 1")
     if not query.sort:
         return {"lines": [(position, at) for position, lines in found for at in range(lines or 1)][::step]}
