@@ -58,6 +58,11 @@ def test_a_model_by_name(source):
     ("source", "message"),
     [
         ("gone.json", "Can't read the schema gone.json"),
+        ("~gone.json", "Can't read the schema ~gone.json"),
+        ("~gone.py:Order", "Can't import ~gone.py"),
+        ({"$id": "http://[", "properties": {"a": {}}}, "not valid: Invalid IPv6"),
+        ({"properties": {"a": {"$ref": "http://["}}}, "not valid: Invalid IPv6"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "dependentSchemas": 5}, "names no fields"),
         ("comma.json", "not JSON.* line [23]"),
         ("deep.json", "deep"),
         ("list.json", "must be a JSON object"),

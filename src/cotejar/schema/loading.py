@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import json
+import os
 import re
 import sys
 import unicodedata
@@ -91,8 +92,13 @@ def _named(source: str | Path) -> Schema:
     return _read(name)
 
 
+def _expanded(name: str) -> Path:
+    """Path.expanduser would fail on a name such as "~order.json"."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def _read(name: str) -> Schema:
-    path = Path(name).expanduser()
+    path = _expanded(name)
     if "://" in name or name.startswith(("http:", "https:")):
         raise SchemaError(tr("A schema is never fetched from an address; save it to a file first."))
     if path.suffix == ".py":
@@ -136,7 +142,7 @@ def _pydantic(model: object) -> Schema:
 
 def _import_model(module_name: str, name: str) -> object:
     is_file = module_name.endswith(".py")
-    path = Path(module_name).expanduser()
+    path = _expanded(module_name)
     # As when Python runs a script or `-m`, the module can import its neighbours.
     folder = str(path.resolve().parent if is_file else Path.cwd())
     sys.path.insert(0, folder)

@@ -114,7 +114,7 @@ class Variant:
             for name, node in properties.items():
                 declared.setdefault(name, []).append(node)
         # A condition's rules are for validation alone, but a field that only a condition names is still a field.
-        dependent = (node for by_name in self.all("dependentSchemas") for node in by_name.values())
+        dependent = (node for by_name in self.all("dependentSchemas") for _, node in members(by_name))
         for branch in (*self.all("then"), *self.all("else"), *dependent):
             for name, node in branch.get("properties", {}).items() if isinstance(branch, dict) else ():
                 declared.setdefault(name, [node])
@@ -174,7 +174,12 @@ class Forms:
     """The variants of one schema, each worked out when it is first asked for."""
 
     def __init__(self, root: JsonSchema) -> None:
-        self._targets = resolve_references(root)
+        try:
+            self._targets = resolve_references(root)
+        except SchemaError:
+            raise
+        except ValueError as error:  # from an address that can't be split
+            raise SchemaError(tr("The schema is not valid: {error}.", error=error)) from None
         self._known: dict[tuple[int, ...], Variants] = {}
         self._expanded: dict[int, list[Conjunction]] = {}
         self._expanding: set[int] = set()
