@@ -619,6 +619,7 @@ def _effort(given: object) -> str | None:
 
 
 def _extra_body(given: object) -> dict[str, Any]:
+    """The refusal is raised outside any handler, since the error that it would carry quotes the value."""
     body: dict[str, Any] | None = {} if given is None else None
     with suppress(TypeError, ValueError, RecursionError):
         parsed = json.loads(given) if isinstance(given, str) else given

@@ -49,7 +49,7 @@ def extract(
     there: list[dict[str, str]] = []
     on_there = (lambda id, row: there.append({"id": id, "row": row})) if output["list_already_there"] else None
     sink = job.sink(output, layout, inputs, warn, on_there)
-    with _telling_where(summary, sink, given):
+    with _noting_unwritten_records(summary, sink, given):
         reading = sink.reading(reading)
         # Or most of an inbox would be downloaded again every day.
         if any(name.lower().startswith("imaps://") for name in inputs) and not given["fresh"]:
@@ -83,7 +83,7 @@ def extract(
 
 
 @contextmanager
-def _telling_where(summary: "Summary", sink: "Sink", given: options.ExtractOptions) -> Iterator[None]:
+def _noting_unwritten_records(summary: "Summary", sink: "Sink", given: options.ExtractOptions) -> Iterator[None]:
     """A run that ends before it has written its output has "saved" records all the same."""
     try:
         yield

@@ -212,7 +212,7 @@ def labels_export(
     if is_table(file):
         raise InputError(tr("Labels are exported as JSON. End the name in .jsonl or .json."))
     check_document(file, [ledger_path(ledger)])
-    store = _named(open_ledger(ledger), task)
+    store = _labels_of_task(open_ledger(ledger), task)
     labels = [json.dumps(label.as_json(), ensure_ascii=False) for label in store.all() if label.is_right]
     is_list = file.suffix.lower() == ".json"
     with as_storage_error(file):
@@ -237,7 +237,7 @@ def labels_forget(
     database = open_ledger(ledger)
     stores = [LabelStore(database, one["task"]) for one in tasks_in(database)]
     if task or (stores and not everything):
-        stores = [_named(database, task)]
+        stores = [_labels_of_task(database, task)]
     erased = sum(store.forget() for store in stores)
     report({"tasks": [store.name for store in stores], "erased_labels": erased})
     say(tr("Erased {labels}.", labels=describe.labels(erased)))
@@ -249,7 +249,7 @@ def labels_rename_field(
     task: WhichTask,
     ledger: Ledger,
 ) -> None:
-    store = _named(open_ledger(ledger), task)
+    store = _labels_of_task(open_ledger(ledger), task)
     count = store.rename_field(old, new)
     report({"task": store.name, "renamed": count})
     message = tr("Renamed {old} to {new} in {labels} of the task {name}.")
@@ -268,7 +268,7 @@ def _answer(label: "Label") -> str:
     return answer if label.is_right else tr("not {answer}", answer=answer)
 
 
-def _named(database: "Database", task: str | None) -> "LabelStore":
+def _labels_of_task(database: "Database", task: str | None) -> "LabelStore":
     from cotejar.inputs.texts import listing
     from cotejar.labels.store import LabelStore, tasks_in
 

@@ -127,10 +127,10 @@ def main() -> None:
 
 
 def _invoke(given: Sequence[str]) -> int:
-    name, arguments = "", _without_language(given)
+    name, arguments = "", _take_language(given)
     if os.environ.get("COTEJAR_TRACES") == "otlp":
         _export_spans()
-    while arguments and arguments[0] in _under(name):
+    while arguments and arguments[0] in _subcommands(name):
         name = f"{name} {arguments.pop(0)}".strip()
     command = Command(name)
     try:
@@ -139,7 +139,7 @@ def _invoke(given: Sequence[str]) -> int:
         raise InputError(tr("{error}\nSee '{command} --help'.", error=error, command=command.path)) from None
 
 
-def _without_language(given: Sequence[str]) -> list[str]:
+def _take_language(given: Sequence[str]) -> list[str]:
     """`--language es` holds wherever it stands. Any other value is the command's to judge, as `code` has its own."""
     languages, arguments = get_args(Language), list[str]()
     # It may be written as a locale is, such as es_ES.UTF-8.
@@ -159,7 +159,7 @@ def _without_language(given: Sequence[str]) -> list[str]:
     return arguments
 
 
-def _under(group: str) -> dict[str, str]:
+def _subcommands(group: str) -> dict[str, str]:
     """The words that may follow a group's name, each with its summary."""
     prefix = f"{group} " if group else ""
     words = [name.removeprefix(prefix).split()[0] for name in COMMANDS if name.startswith(prefix)]
@@ -174,7 +174,7 @@ class Command:
         self._function: Any = None
         self._options: dict[str, Option] = {}
         # Only the command's own module is imported, so that the program starts soon.
-        for module in (module for module, names in _COMMANDS.items() if name in names):
+        if module := next((module for module, names in _COMMANDS.items() if name in names), None):
             self._function = getattr(importlib.import_module(f"cotejar.cli.{module}"), re.sub("[ -]", "_", name))
             own = declared(self._function)
             for key, kind in self._function.__annotations__.items():
@@ -189,7 +189,7 @@ class Command:
         if given["help"]:
             say(self.help())
             return DONE
-        values = {name: _value(option, given[name]) for name, option in self._options.items() if name in given}
+        values = {name: _checked_value(option, given[name]) for name, option in self._options.items() if name in given}
         if values.get("version"):
             from importlib.metadata import version
 
@@ -208,10 +208,10 @@ class Command:
         """Click only splits the arguments. Its messages are in English, so the values are checked here."""
         if not self._function and arguments and not arguments[0].startswith("-"):
             fault = tr("There is no command {name!r}.", name=arguments[0])
-            raise UsageError(fault + suggestion(arguments[0], list(_under(self.name))))
+            raise UsageError(fault + suggestion(arguments[0], list(_subcommands(self.name))))
         # Where two have one flag, the command's own comes first.
         by_flag = {option.flags: option for option in reversed(self._options.values())}
-        parameters = [_parameter(option) for option in self._options.values() if by_flag[option.flags] is option]
+        parameters = [_click_parameter(option) for option in self._options.values() if by_flag[option.flags] is option]
         command = click.Command(self.path, params=parameters, add_help_option=False)
         try:
             context = command.make_context(self.path, list(arguments), allow_extra_args=True)
@@ -232,10 +232,10 @@ class Command:
         named = [one for one in self._options.values() if not isinstance(one, Argument)]
         is_long = len(named) > _LONG_HELP
         first = tr("Common options") if is_long else tr("Options")
-        sections: dict[str, Any] = {tr("Commands"): _under(self.name).items(), tr("Arguments"): arguments.items()}
+        sections: dict[str, Any] = {tr("Commands"): _subcommands(self.name).items(), tr("Arguments"): arguments.items()}
         sections |= {heading: [] for heading in (first, *_HEADINGS.values())}
         for option in named:
-            sections[(is_long and _heading(option)) or first].append(_entry(option))
+            sections[(is_long and _heading(option)) or first].append(_help_entry(option))
         usage = joined(" ", [self.path, tr("[OPTIONS]") if self._function else tr("COMMAND [OPTIONS]"), *arguments])
         page = click.HelpFormatter(width=width or max(50, min(shutil.get_terminal_size().columns - 2, _WIDEST_HELP)))
         page.write(printable(tr("Usage: {usage}", usage=usage)) + "\n\n")
@@ -257,7 +257,7 @@ def _is_repeatable(option: Option) -> bool:
     return get_origin(option.kind) in (list, dict) and option.kind != JsonObject
 
 
-def _parameter(option: Option) -> click.Parameter:
+def _click_parameter(option: Option) -> click.Parameter:
     if isinstance(option, Argument):
         return click.Argument([option.name], required=False, nargs=-1 if _is_repeatable(option) else 1)
     names = [*option.flags.split(), option.name]
@@ -266,7 +266,7 @@ def _parameter(option: Option) -> click.Parameter:
     return click.Option(names, multiple=_is_repeatable(option))
 
 
-def _value(option: Option, given: Any) -> Any:
+def _checked_value(option: Option, given: Any) -> Any:
     if given is None or given == ():
         if isinstance(option, Argument) and not option.metavar.startswith("["):
             raise UsageError(tr("Missing argument {name}.", name=option.metavar))
@@ -293,7 +293,7 @@ def _heading(option: Option) -> str | None:
     return None
 
 
-def _entry(option: Option) -> tuple[str, str]:
+def _help_entry(option: Option) -> tuple[str, str]:
     flags = option.flags.replace(" ", ", ").replace("/", " / ")
     term = f"{flags} {option.metavar or '|'.join(option.choices)}".rstrip()
     if option.default is None or option.kind is bool:

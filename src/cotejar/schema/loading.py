@@ -62,8 +62,8 @@ def load_schema(source: SchemaSource) -> Schema:
     if isinstance(source, Schema):
         return source
     if isinstance(source, str | Path):
-        return _named(source)
-    return Schema(source) if isinstance(source, Mapping) else _pydantic(source)
+        return _from_string(source)
+    return Schema(source) if isinstance(source, Mapping) else _from_model(source)
 
 
 def load_record_schema(source: SchemaSource) -> Schema:
@@ -81,15 +81,15 @@ def load_record_schema(source: SchemaSource) -> Schema:
     return schema.with_local_times()
 
 
-def _named(source: str | Path) -> Schema:
+def _from_string(source: str | Path) -> Schema:
     name = str(BUILT_IN.get(source.casefold(), source) if isinstance(source, str) else source)
     if name.lstrip().startswith("{"):
-        return _parse(name, tr("The schema"))
+        return _from_json(name, tr("The schema"))
     if (found := _MODEL.fullmatch(name)) and found["name"].casefold() not in _type_names():
-        return _pydantic(_import_model(found["module"], found["name"]))
+        return _from_model(_import_model(found["module"], found["name"]))
     if isinstance(source, str) and ":" in name and not re.search(r"^\w+:[/\\]|\.json$", name, re.IGNORECASE):
         return Schema(parse_fields(name))
-    return _read(name)
+    return _from_file(name)
 
 
 def _expanded(name: str) -> Path:
@@ -97,7 +97,7 @@ def _expanded(name: str) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
-def _read(name: str) -> Schema:
+def _from_file(name: str) -> Schema:
     path = _expanded(name)
     if "://" in name or name.startswith(("http:", "https:")):
         raise SchemaError(tr("A schema is never fetched from an address; save it to a file first."))
@@ -109,10 +109,10 @@ def _read(name: str) -> Schema:
         raise SchemaError(tr("Can't read the schema {name}: {why}.", name=name, why=error.strerror)) from None
     if size > 4 * MAX_SCHEMA_CHARACTERS:
         raise too_large()
-    return _parse(read_text_file(path), tr("The schema {name}", name=name))
+    return _from_json(read_text_file(path), tr("The schema {name}", name=name))
 
 
-def _parse(text: str, title: str) -> Schema:
+def _from_json(text: str, title: str) -> Schema:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -126,7 +126,7 @@ def _parse(text: str, title: str) -> Schema:
     return Schema(document)
 
 
-def _pydantic(model: object) -> Schema:
+def _from_model(model: object) -> Schema:
     from pydantic import BaseModel
 
     from cotejar.schema.pydantic_models import PydanticSchema
@@ -179,7 +179,6 @@ def parse_fields(spec: str) -> JsonSchema:
 
 def _record(spec: str) -> JsonSchema:
     properties: JsonSchema = {}
-    required = []
     for entry in _split(spec, ",;\n"):
         name, colon, rest = (part.strip() for part in entry.partition(":"))
         if not name or not colon or not rest:
@@ -189,25 +188,23 @@ def _record(spec: str) -> JsonSchema:
         name = name.removesuffix("?").strip()
         if not name or name.casefold() in map(str.casefold, properties):
             raise SchemaError(tr("The field {entry!r} needs a name of its own.", entry=entry))
-        properties[name], is_optional = _field(name, rest, is_optional)
-        if not is_optional:
-            required.append(name)
+        properties[name] = _field(name, rest, is_optional)
     if not properties:
         raise SchemaError(tr("No fields were given: list them as in {example!j}.", example=_EXAMPLE))
+    required = [name for name, form in properties.items() if "null" not in form["type"]]
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-def _field(name: str, spec: str, is_optional: bool) -> tuple[JsonSchema, bool]:
+def _field(name: str, spec: str, is_optional: bool) -> JsonSchema:
     notes: JsonSchema = {}
     if described := _DESCRIPTION.search(spec):
         notes["description"] = described[1].strip()
         spec = spec[: described.start()] + described[2]
     # The question mark may follow the type, the range or "derived".
     parts = _split(spec, "?", keep_empty=True)
-    is_optional = is_optional or len(parts) > 1
     spec, derived = _DERIVED.subn("", " ".join(" ".join(parts).split()))
-    form = optional(_bounded(name, spec)) if is_optional else _bounded(name, spec)
-    return form | notes | ({"x-derived": True} if derived else {}), is_optional
+    form = optional(_bounded(name, spec)) if is_optional or len(parts) > 1 else _bounded(name, spec)
+    return form | notes | ({"x-derived": True} if derived else {})
 
 
 def optional(form: JsonSchema) -> JsonSchema:
