@@ -27,11 +27,12 @@ def printing(*values):
 
 
 def agree(one, other, task="Add up."):
-    """Each is what was printed, perhaps with the files. The program spells out two labels and "Saved"."""
+    """Each is what was printed, perhaps with the files. The program spells out two labels, "Saved" and its columns."""
     outputs = [
         ProgramOutput(*given) if isinstance(given, tuple) else ProgramOutput(given, {}) for given in (one, other)
     ]
-    first, second = (gist_of(output, "print('Total:', 'La suma es:', 'Saved')", task, {}) for output in outputs)
+    code = "print('Total:', 'La suma es:', 'Saved', 'The best is', table[['zona', 'name', 'km']])"
+    first, second = (gist_of(output, code, task, {}) for output in outputs)
     return first.agrees_with(second) and second.agrees_with(first) and not first.unread
 
 
@@ -70,6 +71,7 @@ def test_layout_is_no_disagreement(one, other):
         ("[1]", "[true]"),
         ("Ana 1\nEva 2", "Ana 2\nEva 1"),
         ("Best: Ana\nAna 1\nEva 2", "Best: Eva\nAna 1\nEva 2"),
+        ("The best is Ana\nAna 1\nEva 2", "The best is Eva\nAna 1\nEva 2"),
         (("Ana. Saved a.csv", {"a.csv": b"1"}), ("Eva. Saved a.csv", {"a.csv": b"1"})),
         (("7", {"a.csv": b"1"}), ("7", {"a.csv": b"2"})),
         (("7", {"a.csv": b"1"}), "7"),

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from cotejar.agent.execution import Attempt, CheckResult, Executor, ProgramOutput, SourceCode, probed
@@ -54,15 +55,16 @@ class Gist:
 
 def gist_of(output: ProgramOutput, code: str, instructions: str, contents: Contents) -> Gist:
     is_ordered = bool(lexicon().regex(r"(?i)\b<agent.order>").search(instructions))
+    rows_of = partial(_rows, code=code, is_ordered=is_ordered)
     lines = [
         line
         for line in map(str.strip, _canonical(output.text).splitlines())
         if line and not _DECORATION.fullmatch(line) and not _only_names_a_file(line, list(output.files), code)
     ]
-    read = {name: _content(name, content, is_ordered) for name, content in sorted(output.files.items())}
-    read |= {name: [_rows(table, is_ordered) for table in contents[name]] for name in read.keys() & contents}
+    read = {name: _content(name, content, rows_of) for name, content in sorted(output.files.items())}
+    read |= {name: [*map(rows_of, contents[name])] for name in read.keys() & contents}
     files = sorted(((PurePosixPath(name).suffix.lower(), one) for name, one in read.items()), key=lambda file: file[0])
-    printed = _rows([_unlabelled(lines[0], code)] if len(lines) == 1 else lines, is_ordered)
+    printed = rows_of([_unlabelled(lines[0], code)] if len(lines) == 1 else lines)
     return Gist(printed, files, frozenset(name for name, one in read.items() if one is None))
 
 
@@ -71,7 +73,12 @@ def _only_names_a_file(line: str, names: list[str], code: str) -> bool:
     rest = line
     for name in names:
         rest = rest.replace(f"{OUTPUT}/{name}", "").replace(name, "")
-    return rest != line and not re.search(r"\d", rest) and all(word in code for word in re.findall(r"\w+", rest))
+    return rest != line and not re.search(r"\d", rest) and _is_wording(rest, code)
+
+
+def _is_wording(line: str, code: str) -> bool:
+    """Whether the program spells out all its words, so that none comes from the data."""
+    return all(word in code for word in re.findall(r"\w+", line))
 
 
 def _unlabelled(line: str, code: str) -> str:
@@ -80,14 +87,14 @@ def _unlabelled(line: str, code: str) -> str:
     return line[label.end() :] if label and label[0].rstrip() in code else line
 
 
-def _content(name: str, content: bytes, is_ordered: bool) -> list[Rows] | bytes | None:
+def _content(name: str, content: bytes, rows_of: Callable[[Sequence[str]], Rows]) -> list[Rows] | bytes | None:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
     if name.lower().endswith(_CHARTS):
         return None
-    return content if len(content) > _MOST_READ else [_rows(_canonical(text).splitlines(), is_ordered)]
+    return content if len(content) > _MOST_READ else [rows_of(_canonical(text).splitlines())]
 
 
 def _canonical(text: str) -> str:
@@ -97,7 +104,7 @@ def _canonical(text: str) -> str:
         return text
 
 
-def _rows(lines: Sequence[str], is_ordered: bool) -> Rows:
+def _rows(lines: Sequence[str], code: str, is_ordered: bool) -> Rows:
     lines = [line for line in lines if _TOKEN.search(line)]
     rows = [[*map(_token, _TOKEN.finditer(line))] for line in lines]
     first = next((index for index, row in enumerate(rows) if _has_number(row)), len(rows))
@@ -107,8 +114,8 @@ def _rows(lines: Sequence[str], is_ordered: bool) -> Rows:
         return rows
     if not is_ordered:
         body.sort(key=lambda row: [one for one in row if isinstance(one, str)])
-    # "Best: Ana" above a table is an answer, and no heading.
-    return [rows[at] for at in range(first) if _LABEL.match(lines[at])] + body
+    # "Best: Ana" and "The best is Ana" above a table are answers, and no heading.
+    return [rows[at] for at in range(first) if _LABEL.match(lines[at]) or not _is_wording(lines[at], code)] + body
 
 
 def _token(match: re.Match[str]) -> Token:
