@@ -41,6 +41,9 @@ def teach_by_selecting(page, answers):
         select_words(card, str(value))
         expect(card.locator(".takers")).to_be_visible()
         page.keyboard.press(str(key))
+        # The reader's guess may have this value already, so the value alone doesn't show that the words were taken.
+        expect(card.locator(".takers")).to_be_hidden()
+        expect(card.get_by_label(name)).to_be_focused()
         expect(card.get_by_label(name)).to_have_value(str(value))
     page.keyboard.press("Enter")
     expect(card.locator(".message")).not_to_have_text(text)
