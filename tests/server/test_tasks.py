@@ -89,6 +89,14 @@ def test_what_cannot_work_is_refused_at_once(service, body, status, cause):
     assert (response.status_code, cause in response.json()["error"]) == (status, True)
 
 
+def test_a_preview_reads_a_file_by_its_own_options(service):
+    files = [{"name": name, "content": "text,nota\nHola a todos,Mandad 3 gomas\n"} for name in ("a.csv", "b.csv")]
+    own = {"a.csv": {"textColumn": "nota"}}
+    [shown] = service.post("/api/preview", files=files[:1], perFile=own).json()["files"]
+    assert shown["text_column"] == "nota"
+    assert service.post("/api/preview", files=files, perFile=own).status_code == 400
+
+
 def test_the_workbench_and_the_sheets_refuse_what_is_not_there(service, model):
     model.script(reader)
     service.ended(job := service.submit(texts=["21 tizas", "3 folios"], fields=FIELDS))

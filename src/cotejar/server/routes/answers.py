@@ -150,7 +150,9 @@ def preview(service: TheService, body: requests.ExtractRequest) -> dict[str, Any
     model = open_model(options["model"] or "", base_url=options.get("base_url"))
     task = body.as_task() if body.fields or body.json_schema else None
     with on_disk(by_name(body.files)) as files:
-        paths, reading = [*map(str, files)], body.reading()
+        paths, (reading, *others) = [*map(str, files)], (body.reading(body.per_file.get(one.name)) for one in files)
+        if any(other != reading for other in others):
+            raise InputError(tr("Preview one at a time the files that `perFile` reads in different ways."))
         found = make_preview(paths, reading, task, model, mask=body.mask, every_row=False, warn=warnings.append)
     shown = found.as_json()
     for described, file in zip(shown["files"], found.files, strict=True):
