@@ -221,9 +221,9 @@ class TextRows(NamedTuple):
 class RunRows:
     """A run's rows, each with its key. They wait on disk until their places and columns are known."""
 
-    def __init__(self, layout: TableLayout, *, keyed: bool) -> None:
-        """The keys are a column only in tables that are `keyed`."""
-        self._layout, self._keyed = layout, keyed
+    def __init__(self, layout: TableLayout, *, keyed: bool, is_remembered: bool) -> None:
+        """The keys are a column only in tables that are `keyed`. Others need them if the output `is_remembered`."""
+        self._layout, self._keyed, self.has_keys = layout, keyed, keyed or is_remembered
         self.rows = Spool[Row](), Spool[Row]()
         self._texts = Spool[tuple[Text, int, int]]()
         self._names = set[str](), set[str]()
@@ -231,20 +231,23 @@ class RunRows:
 
     def rows_of(self, outcome: Outcome[Any], pattern: str | None = None) -> TextRows:
         """Their columns are noted, but they are not kept. `pattern` is the text's `key_pattern`, if that is at hand."""
-        text, contents, layout = outcome.text, iter(content_digests(outcome)), self._layout
-        is_held = not outcome.records and outcome.reason is Reason.DUPLICATE
-        if is_held or not pattern:
-            pattern = key_pattern(text.identity, words_digest(text.text), Trace.of(text, is_held=is_held))
-        found = TextRows(text, [], [])
-        for record, rows, content in zip(outcome.records, layout.rows_by_record(outcome), contents, strict=False):
+        by_record, text = self._layout.rows_by_record(outcome), outcome.text
+        rejects = [*map(dict, self._layout.reject_rows(outcome))] if outcome.rejections else []
+        found = TextRows(text, [*chain.from_iterable(by_record)], [*rejects])
+        for record in outcome.records:
             self._types.see(record.data)
-            for number, row in enumerate(rows, 1):
-                row[KEY] = pattern.format(f"{content}-{number}" if layout.rows_from else content)
-                self._names[RECORDS].update(row)
-                found.records.append(row)
-        for reject in layout.reject_rows(outcome) if outcome.rejections else ():
-            self._names[REJECTS].update(reject)
-            found.rejects.append({**reject, KEY: pattern.format(next(contents))})
+        self._names[RECORDS].update(*found.records)
+        self._names[REJECTS].update(*rejects)
+        if self.has_keys:
+            is_held = not outcome.records and outcome.reason is Reason.DUPLICATE
+            if is_held or not pattern:
+                pattern = key_pattern(text.identity, words_digest(text.text), Trace.of(text, is_held=is_held))
+            contents = iter(content_digests(outcome))
+            for rows, content in zip(by_record, contents, strict=False):
+                for number, row in enumerate(rows, 1):
+                    row[KEY] = pattern.format(f"{content}-{number}" if self._layout.rows_from else content)
+            for reject, content in zip(rejects, contents, strict=True):
+                reject[KEY] = pattern.format(content)
         return found
 
     def add(self, outcome: Outcome[Any], pattern: str | None = None) -> None:

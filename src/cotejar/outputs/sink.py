@@ -83,11 +83,11 @@ class Sink:
         *,
         remembers: bool = True,
     ) -> None:
-        """Raises at once what would keep it from saving. `remembers` is not for a file that leaves this machine."""
+        """Raises at once what would keep it from saving. `remembers` is not for a new file that is sent away."""
         self._appends, self._layout, self._inputs, self._warn = destination.append, layout, inputs, warn
         self._store, self._remembers, self._repeats = destination.store(warn), remembers, repeats or Repeats()
         self.name = self._store.names[RECORDS]
-        self._run = RunRows(layout, keyed=self._appends or self._store.in_place)
+        self._run = RunRows(layout, keyed=self._appends or self._store.in_place, is_remembered=remembers)
         self._merge = Merge(old := OldRows(layout, self._repeats.let_in), self._run, self._repeats)
         self._keys, self._judge = old.keys, Judge(old.keys, are_distinct=self._repeats.are_distinct)
         # A caller that counts or shows outcomes passes them through this first.
@@ -135,7 +135,7 @@ class Sink:
         if outcome.pending is not None:
             self._is_unfinished = True
             return
-        if not pattern and (text := self._judge.identified(outcome.text)) is not outcome.text:
+        if not pattern and self._run.has_keys and (text := self._judge.identified(outcome.text)) is not outcome.text:
             outcome = replace(outcome, text=text)
         if message := self._messages.get(outcome.text.identity):
             saved = {content_in(key) for key, _, _ in self._keys.rows(RECORDS, message)}
