@@ -168,6 +168,8 @@ class Outcome(Generic[T]):
     read_by: ReadBy | None = None
     # The learnt reader found the text unlike those that it was taught from.
     unfamiliar: bool = False
+    # The code of the text's language, if denials and corrections are not known in it.
+    unchecked_language: str | None = None
     # The error that `pending` tells of, where this process met it.
     error: CotejarError | None = dataclasses.field(default=None, compare=False, repr=False)
 

@@ -22,7 +22,7 @@ from cotejar.task import Task
 from cotejar.text.message import Text
 
 VERSION = 1
-_MARKS = ("pending", "model", "escalated", "fallback", "recorded", "corrected", "read_by", "unfamiliar")
+_MARKS = [one.name for one in fields(Outcome) if one.name not in ("text", "records", "rejections", "error")]
 _LIBRARIES_THAT_CHECK = (
     "babel",
     "dateparser",
@@ -70,7 +70,8 @@ class Verdicts:
 
     def _key(self, text: Text) -> bytes:
         digest = self._checks.copy()
-        setting = f"{text.reference_date} {text.parts} {text.doubts} {text.notation} {text.pile_notation}"
+        notations = [(one.date_order, one.decimal_mark, one.language) for one in (text.notation, text.pile_notation)]
+        setting = f"{text.reference_date} {text.parts} {text.doubts} {notations}"
         digest.update(storable(f"{setting}\n{text.text}"))
         return digest.digest()[:16]
 

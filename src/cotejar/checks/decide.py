@@ -15,6 +15,7 @@ from cotejar.ledger.crashes import marked
 from cotejar.messages import tr
 from cotejar.outcome import Kind, Objection, Outcome, ReadBy, Reason, Record, Rejection
 from cotejar.task import Task
+from cotejar.text.languages import CHECKED
 from cotejar.text.source import Source
 
 Check = Callable[[Task, Draft], Iterable[Objection]]
@@ -140,6 +141,7 @@ def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[A
     reading = checked.reading
     results = [_result(reading.task, draft, objections) for draft, objections in checked.drafts]
     results += (Rejection.of([failure]) for failure in checked.failures)
+    language = reading.source.lexicon.codes[0]
     return Outcome(
         reading.source.origin,
         tuple(one for one in results if isinstance(one, Record)),
@@ -151,6 +153,7 @@ def decide(checked: Checked, passed_on: Outcome[Any] | None = None) -> Outcome[A
         recorded=reading.recorded,
         read_by=reading.read_by,
         unfamiliar=reading.unfamiliar or bool(passed_on and passed_on.unfamiliar),
+        unchecked_language=None if language in CHECKED else language,
     )
 
 

@@ -11,7 +11,6 @@ from cotejar.model import Usage
 from cotejar.outcome import Outcome, Reason
 from cotejar.schema.coercion import named_fields
 from cotejar.schema.schema import Field, Schema
-from cotejar.text.languages import CHECKED, lexicon_of
 
 # The share of the reader's records that is expected to differ from the model's.
 AIM = 0.04
@@ -241,8 +240,8 @@ class Summary(Counts):
             return
         for rejection in outcome.rejections:
             self.groups[rejection.reason, rejection.field] += 1
-        if outcome.read_by and (language := lexicon_of(outcome.text).codes[0]) not in CHECKED:
-            self.unchecked_languages[language] += 1
+        if outcome.unchecked_language:
+            self.unchecked_languages[outcome.unchecked_language] += 1
         self.unfamiliar += outcome.unfamiliar
         self.doubtful += sum(bool(record.objections) for record in outcome.records)
         self.corrected += outcome.corrected

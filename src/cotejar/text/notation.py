@@ -90,8 +90,9 @@ def with_notation(texts: Iterable[Text], given: Notation, *, reads_ahead: bool =
     for text in pile:
         wants_order = not text.notation.date_order and TWO_WAY_DATE.search(text.text)
         is_two_way = wants_order or (not text.notation.decimal_mark and TWO_WAY_NUMBER.search(text.text))
-        is_doubtful = not text.notation.language and not ballot_of(text.text).is_sure
-        if reads_ahead and (is_two_way or is_doubtful):
+        # The pile's language changes nothing for a text whose own is sure, which is asked only while it is unknown.
+        is_doubtful = not text.notation.language and (pile.is_sampled or not ballot_of(text.text).is_sure)
+        if reads_ahead and (is_two_way or (is_doubtful and not pile.is_sampled)):
             pile.read_ahead()
         if is_doubtful and (language := pile.main_language(_HALF)):
             text = replace(text, pile_notation=_notation(None, None, language))
@@ -118,6 +119,10 @@ class _Pile:
             yield self._ahead.popleft()
         if self._failure:
             raise self._failure
+
+    @property
+    def is_sampled(self) -> bool:
+        return self._sampled >= _LANGUAGE_SAMPLE
 
     def read_ahead(self) -> None:
         """An input that fails does so in its turn, after the texts that came before."""
