@@ -34,7 +34,8 @@ def test_the_search_finds_the_best_marking_that_uses_a_single_slot_once(seed):
     scores = np.random.default_rng(seed).normal(size=(5, 3, 2))
     every = sorted(every_marking(scores), reverse=True)
     score, spans = next(one for one in every if [slot for *_, slot in one[1]].count(0) < 2)
-    best = likeliest(scores, sums_of_each(np.vstack([scores[::-1], scores]), [5, 5])[1], lambda *_: "value", {0}, [])[0]
+    sums = sums_of_each(np.vstack([scores[::-1], scores]), [5, 5])[1]
+    best = next(likeliest(scores, sums, lambda *_: "value", {0}, []))
     assert tuple(tag[:3] for tag in best.tags) == spans
     assert best.chance == pytest.approx(math.exp(score) / sum(math.exp(score) for score, _ in every))
 

@@ -54,6 +54,8 @@ log = logging.getLogger(__name__)
 _MOST_EXAMPLES = 8
 # The older generations still come up often, or what dies in them would pile up.
 _GC_THRESHOLDS = (20_000, 2, 2)
+# A learnt reader keeps five times as many texts under way.
+_GC_WITH_A_READER = (100_000, 2, 2)
 
 
 class ExtractionJob:
@@ -93,7 +95,7 @@ class ExtractionJob:
                 task, answers = await self.prepare(run, summary, on_case)
                 takers = [Tally(run, task, summary).add, *([sink.add] if sink else []), *receivers]
                 texts = with_notation(sink.missing(texts) if sink else texts, task.notation, reads_ahead=not is_live)
-                with _collecting_seldom():
+                with _collecting_seldom(_GC_WITH_A_READER if task.reader else _GC_THRESHOLDS):
                     async with aclosing(self._outcomes(run, task, texts, answers)) as outcomes:
                         async for outcome in outcomes:
                             outcome = unique(outcome)
@@ -327,13 +329,13 @@ def hints_to_derive(rejection: Rejection, schema: Schema) -> dict[str, str]:
 
 
 @contextmanager
-def _collecting_seldom() -> Iterator[None]:
+def _collecting_seldom(thresholds: tuple[int, int, int]) -> Iterator[None]:
     """At Python's own pace, the collector looks at each text under way again and again, for a fifth of the CPU."""
     before = gc.get_threshold()
-    if before == _GC_THRESHOLDS or not 0 < before[0] <= _GC_THRESHOLDS[0]:
+    if before == _GC_THRESHOLDS or not 0 < before[0] <= _GC_THRESHOLDS[0]:  # another run's, or the program's own
         yield
         return
-    gc.set_threshold(*_GC_THRESHOLDS)
+    gc.set_threshold(*thresholds)
     try:
         yield
     finally:

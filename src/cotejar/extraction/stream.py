@@ -39,7 +39,12 @@ async def stream(
         packer = packer_for(pipeline)
     at_once = pipeline.task.pack * max(_PACKS_A_ROUND, 2 * concurrency) if packer else 1
     room, characters, paused_at = max(_WINDOW_PER_CALL * concurrency, at_once), 0, 0.0
+    least = max(reader.characters_at_once for reader in pipeline.readers)
     under_way: deque[asyncio.Future[Outcome[Any]]] = deque()
+
+    def is_full() -> bool:
+        return characters > _WINDOW_CHARACTERS or (len(under_way) >= room and len(under_way) + characters > least)
+
     try:
         for some, must_finish in _in_rounds(texts, at_once, concurrency):
             items = [(text, known(text)) for text in some]
@@ -55,9 +60,7 @@ async def stream(
             if time.monotonic() - paused_at > _SECONDS_BETWEEN_PAUSES:
                 await asyncio.sleep(0)
                 paused_at = time.monotonic()
-            while under_way and (
-                must_finish or under_way[0].done() or len(under_way) >= room or characters > _WINDOW_CHARACTERS
-            ):
+            while under_way and (must_finish or under_way[0].done() or is_full()):
                 settled = await under_way[0]
                 under_way.popleft()
                 characters -= len(settled.text.text)

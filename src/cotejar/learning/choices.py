@@ -11,7 +11,7 @@ from cotejar.learning.training import Marked, minimise
 from cotejar.models.encoder.model import Encoder
 from cotejar.readers.learnt.chooser import PARTS, SHARES, Chooser, described, inputs_of, unit
 from cotejar.readers.learnt.decoding import blended
-from cotejar.readers.learnt.features import Page, encode
+from cotejar.readers.learnt.features import Page, encodings_of
 from cotejar.readers.learnt.fields import USUAL_BLEND, ChoiceQuestion, Plan, in_record
 from cotejar.readers.learnt.tagger import Floats, softmax
 from cotejar.schema.schema import Schema
@@ -49,7 +49,7 @@ class ChooserTrainer:
             for option, name in (_names(question, schema) if plan.is_of_whole_text(question) else ())
         ]
         names = [Page(Source(name)) for _, _, name in self._named]
-        encode(names, encoder)
+        encoder.advance(encodings_of(names, encoder))
         vectors, runs = described([*pages, *names])
         self._centre = vectors[: len(pages)].mean(axis=0).astype(np.float16)
         self._rarity = (np.log((1 + len(runs)) / (1 + runs.sum(axis=0))) + 1).astype(np.float16)

@@ -21,7 +21,7 @@ def best_guesses(task: Task, sources: Sequence[Source]) -> list[Reading]:
     """What the task's reader makes of each text, however unsure it is. Blocks."""
     assert task.reader
     reader = task.reader.bound(replace(task, min_confidence=0))
-    seen = reader.see(sources, remember=True)
+    seen = reader.see(sources)
     return [reader.reading(source, one) for source, one in zip(sources, seen, strict=True)]
 
 
@@ -43,7 +43,7 @@ def most_useful(task: Task, labelled: Sequence[str], candidates: Sequence[Source
     covered = likeness[:, len(sources) :].max(axis=1, initial=0)
     doubts = np.ones(len(sources))
     if task.reader:
-        seen = task.reader.bound(task).see(sources, remember=True)
+        seen = task.reader.bound(task).see(sources)
         doubts = np.array([1 - guess.chance if guess else 0 for guess in seen])
     chosen: list[int] = []
     for _ in range(min(count, len(sources))):

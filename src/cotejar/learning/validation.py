@@ -19,7 +19,7 @@ from cotejar.label import Label
 from cotejar.learning.alignment import Placement, filled_in
 from cotejar.messages import joined, tr
 from cotejar.readers.learnt.binding import reading_of
-from cotejar.readers.learnt.confidence import Scale, Scales, cells_of, log_odds
+from cotejar.readers.learnt.confidence import SUREST, Scale, Scales, cells_of
 from cotejar.readers.learnt.decoding import Guess
 from cotejar.readers.learnt.features import Limits
 from cotejar.readers.learnt.fields import Pattern, Plan, name_of, value_in
@@ -27,6 +27,7 @@ from cotejar.readers.learnt.reader import text_hash
 from cotejar.readers.learnt.report import LEAST_RECORDS, FieldResult, Report
 from cotejar.readers.learnt.tagger import Floats
 from cotejar.task import Task
+from cotejar.util.values import log_odds
 
 DEFAULT_ERROR_RATE = 0.05
 # What nothing reaches.
@@ -246,7 +247,7 @@ def _place_among(fields: Iterable[str], name: str) -> int:
 
 def _fit_scale(seen: Sequence[tuple[float, bool, float]], usual: tuple[float, float] = (1, 0)) -> Scale:
     """Logistic regression on the log-odds of each chance, from whether it was right and what it counts for."""
-    inputs = np.array([[log_odds(chance), 1] for chance, _, _ in seen]).reshape(-1, 2)
+    inputs = np.array([[log_odds(chance, SUREST), 1] for chance, _, _ in seen]).reshape(-1, 2)
     _, right, counts = np.array(seen).reshape(-1, 3).T
 
     def loss(weights: Floats) -> tuple[float, Floats]:

@@ -23,6 +23,8 @@ class BaseReader(ABC):
     threshold: float = 0.0
     # Asked for some fields, it may give an answer for the whole record that is paid for already.
     reuses_answers = True
+    # It needs so many to be under way to keep every core busy.
+    characters_at_once = 0
     # A text holds one of these for as long as it is with the reader.
     slots: AbstractAsyncContextManager[None] = nullcontext()
     # Who reads in its place when its model can't be reached.

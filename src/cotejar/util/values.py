@@ -13,9 +13,9 @@ def json_number(value: Decimal) -> int | float:
     return int(value) if value == value.to_integral_value() else float(value)
 
 
-def log_odds(chance: float) -> float:
-    """No chance counts as surer than 999 to 1."""
-    chance = min(max(chance, 0.001), 0.999)
+def log_odds(chance: float, surest: float = 0.999) -> float:
+    """No chance, for or against, counts as more than `surest`."""
+    chance = min(max(chance, 1 - surest), surest)
     return math.log(chance / (1 - chance))
 
 

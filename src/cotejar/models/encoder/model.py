@@ -1,11 +1,12 @@
 """Runs the encoder on every core, a stage at a time."""
 
+import asyncio
 import os
 import threading
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from cotejar.errors import InputError, StorageError
 from cotejar.messages import tr
@@ -50,7 +51,7 @@ class _Window:
     owners: list[int]
     # A row for each piece, until the last stage leaves their mean.
     state: NDArray[np.float32]
-    vectors: NDArray[np.float16]
+    vectors: NDArray[np.floating[Any]]
 
 
 @dataclass(slots=True)
@@ -65,11 +66,12 @@ class Encoding:
         return sum(len(window.vectors) for window in self.windows)
 
     @property
-    def vectors(self) -> NDArray[np.float16]:
+    def vectors(self) -> NDArray[np.floating[Any]]:
         """A row for each word, with its layers side by side."""
-        return np.concatenate([window.vectors for window in self.windows])
+        first, *others = (window.vectors for window in self.windows)
+        return np.concatenate([first, *others]) if others else first
 
-    def layer(self, number: int) -> NDArray[np.float16]:
+    def layer(self, number: int) -> NDArray[np.floating[Any]]:
         width = self.windows[0].state.shape[-1]
         return self.vectors[:, number * width : (number + 1) * width]
 
@@ -109,16 +111,20 @@ class Encoder:
             self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode(), tables["scores"])
         self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
-    def start(self, words: Sequence[WordPieces]) -> Encoding:
-        return Encoding([self._embedded(pieces) for pieces in self._windows(words)])
+    def start(self, words: Sequence[WordPieces], *, is_kept: bool = False) -> Encoding:
+        """The vectors have the precision of 16 bits. If it `is_kept` they take no more, and are slower to use."""
+        kind = np.float16 if is_kept else np.float32
+        return Encoding([self._embedded(pieces, kind) for pieces in self._windows(words)])
 
     def advance(self, texts: Sequence[Encoding], stages: int = len(STAGES)) -> None:
         """Take each text through the first `stages`, from wherever it is."""
-        for stage in range(stages):
-            if waiting := [text for text in texts if text.stages == stage]:
-                self._run(stage, [window for text in waiting for window in text.windows])
-            for text in waiting:
-                text.stages += 1
+        for calls in self._stages(texts, stages):
+            wait(calls)
+
+    async def advance_aside(self, texts: Sequence[Encoding], stages: int) -> None:
+        """The same, while the event loop does other work."""
+        for calls in self._stages(texts, stages):
+            await asyncio.to_thread(wait, calls)
 
     def meanings(self, phrases: Sequence[str]) -> NDArray[np.float32]:
         """A unit vector for each phrase. A long one is read from its start."""
@@ -130,27 +136,35 @@ class Encoder:
             found[first : first + len(texts)] = [text.meaning for text in texts]
         return found
 
-    def _run(self, stage: int, windows: list[_Window]) -> None:
-        """Only windows of one length go together, so that no padding can touch a result.
+    def _stages(self, texts: Sequence[Encoding], stages: int) -> Iterator[list[Future[list[Any]]]]:
+        """Gives each stage's calls to wait for. A single call is not worth the way to another thread.
 
-        The encoder's threads do nothing but run the graph: each step in Python would wait there for the interpreter.
+        Those threads do nothing but run the graph: each step of numpy's would wait there for the interpreter.
         """
-        by_length = defaultdict(list)
-        for window in windows:
-            by_length[len(window.owners)].append(window)
-        calls = [
-            alike[at : at + _PIECES_IN_A_CALL // length]
-            for length, alike in sorted(by_length.items(), reverse=True)
-            for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
-        ]
+        for stage in range(stages):
+            waiting = [text for text in texts if text.stages == stage]
+            calls = _in_calls(window for text in waiting for window in text.windows)
+            results = map(partial(self._run, stage), map(_inputs, calls))
+            if len(calls) > 1:
+                futures = [self._threads.submit(self._run, stage, inputs) for inputs in [*map(_inputs, calls)]]
+                try:
+                    yield futures
+                finally:
+                    for future in futures:
+                        future.cancel()
+                results = map(Future.result, futures)
+            for call, (states, *kept) in zip(calls, results, strict=True):
+                for at, window in enumerate(call):
+                    window.state = states[at]
+                    for vectors in kept:
+                        window.vectors = np.concatenate([window.vectors, vectors[at, : len(window.vectors)]], axis=1)
+            for text in waiting:
+                text.stages += 1
+
+    def _run(self, stage: int, inputs: dict[str, Any]) -> list[Any]:
         with _opening:
             session = _session(self._folder, stage)
-        each = self._threads.map if len(calls) > 1 else map
-        for call, (states, *kept) in zip(calls, each(partial(session.run, None), map(_inputs, calls)), strict=True):
-            for at, window in enumerate(call):
-                window.state = states[at]
-                for vectors in kept:
-                    window.vectors = np.concatenate([window.vectors, vectors[at, : len(window.vectors)]], axis=1)
+        return list(session.run(None, inputs))
 
     def _windows(self, words: Sequence[WordPieces]) -> Iterator[list[tuple[int, ...]]]:
         """The pieces of each word, in runs that fit a window."""
@@ -165,11 +179,11 @@ class Encoder:
                 start = end
         yield pieces[start:]
 
-    def _embedded(self, words: list[tuple[int, ...]]) -> _Window:
+    def _embedded(self, words: list[tuple[int, ...]], kind: DTypeLike) -> _Window:
         pieces = [self._vocabulary.first, *(piece for word in words for piece in word), self._vocabulary.last]
         owners = [-1, *(at for at, word in enumerate(words) for _ in word), -1]
         state = self._embeddings[pieces] + self._places[: len(pieces)]
-        return _Window(owners, state, np.empty((len(words), 0), np.float16))
+        return _Window(owners, state, np.empty((len(words), 0), kind))
 
 
 class Vocabulary:
@@ -206,6 +220,18 @@ class Vocabulary:
             score, start, piece = max(ways)
             best.append((score, (*best[start][1], piece)))
         return best[-1][1][:_MOST_PIECES]
+
+
+def _in_calls(windows: Iterable[_Window]) -> list[list[_Window]]:
+    """Only windows of one length go together, so that no padding can touch a result."""
+    by_length = defaultdict(list)
+    for window in windows:
+        by_length[len(window.owners)].append(window)
+    return [
+        alike[at : at + _PIECES_IN_A_CALL // length]
+        for length, alike in sorted(by_length.items(), reverse=True)
+        for at in range(0, len(alike), _PIECES_IN_A_CALL // length)
+    ]
 
 
 def _inputs(windows: list[_Window]) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from cotejar.readers.learnt.decoding import Guess
 from cotejar.readers.learnt.fields import value_in
 from cotejar.schema.shapes import Path, field_name
-from cotejar.util.values import chance_from
+from cotejar.util.values import chance_from, log_odds
 
 # No confidence is higher, so that a threshold of 1 saves nothing.
-_SUREST = 0.9999
+SUREST = 0.9999
 # Under a scale's floor, a fault is taken to be this many times as likely as the guess says.
 _UNTRIED = 4
 
@@ -21,23 +21,18 @@ class Scale(NamedTuple):
     slope: float = 1.0
     shift: float = 0.0
     # The most that so many labels can show.
-    ceiling: float = _SUREST
+    ceiling: float = SUREST
     # Few labels fill its field, so a record's other fields can't make up for doubt in it.
     is_rare: bool = False
     # Nearly every trial was surer than this. A guess that isn't has met something new, such as another category.
     floor: float = 0.0
 
     def share(self, chance: float) -> float:
-        return chance_from(self.slope * log_odds(chance) + self.shift)
+        return chance_from(self.slope * log_odds(chance, SUREST) + self.shift)
 
     def confidence(self, chance: float) -> float:
         most = chance / (chance + _UNTRIED * (1 - chance)) if chance < self.floor else 1
         return min(round(min(self.share(chance), most), 4), self.ceiling)
-
-
-def log_odds(chance: float) -> float:
-    chance = min(max(chance, 1e-4), 1 - 1e-4)
-    return math.log(chance / (1 - chance))
 
 
 def cells_of(guess: Guess) -> Iterator[tuple[Path, str, bool, float]]:

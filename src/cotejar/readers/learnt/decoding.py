@@ -4,7 +4,7 @@ The spans are divided into items, which are those of a list or a text's records,
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -57,6 +57,8 @@ _IMPOSSIBLE_WEIGHT, _INCOMPLETE_WEIGHT = 0.1, 0.5
 # The chance of any answer where the text names a choice that the tagger has never seen taken.
 _UNTAUGHT = 0.05
 _NEVER_RULED_OUT = 1e-3
+# Of the best marking's chance. Two thirds of the markings are under it.
+_NEGLIGIBLE = 1e-5
 # The chance of a value in a case that no label has shown.
 _EVEN = 0.5
 # A shortlist is long enough to hold the right choice this often.
@@ -117,19 +119,18 @@ class _Assembly:
         # The chance that a span of each slot starts at each word, if a slot could take any number of them.
         self._starts = sums.chances[:, START]
         markings = likeliest(plan.layout.split(scores)[0], sums, self._value, plan.single, plan.needed)
-        complete = [marking for marking in markings if self._is_complete(marking.tags)] or markings
-        possible, kept = (sum(marking.chance for marking in some) for some in (markings, complete))
-        weighed = [Marking(marking.chance / kept, marking.tags) for marking in complete]
+        possible, complete = self._complete(markings)
+        kept = sum(marking.chance for marking in complete)
         # The chance of each span, by its slot.
         self._rivals: dict[int, dict[Tag, float]] = defaultdict(lambda: defaultdict(float))
-        for marking in weighed:
+        for marking in complete:
             for tag in marking.tags:
-                self._rivals[tag.slot][tag] += marking.chance
+                self._rivals[tag.slot][tag] += marking.chance / kept
         tags, holds = complete[0].tags, float(answers[HOLDS_A_RECORD][1])
 
         self.guess = guess = Guess()
         guess.records = self._list(RECORD, (), tags, whole) or [self._item(RECORD, (0,), (), whole, whole)]
-        alike = sum(marking.chance for marking in weighed if self._all_alike(marking.tags, tags))
+        alike = sum(marking.chance / kept for marking in complete if self._all_alike(marking.tags, tags))
         forced = (kept / possible) ** _INCOMPLETE_WEIGHT
         guess.chance *= holds * alike * forced * possible**_IMPOSSIBLE_WEIGHT
         if plan.blank_is_none:
@@ -138,6 +139,18 @@ class _Assembly:
         guess.holds = holds
         if holds < 0.5:
             self.guess = Guess(chance=1 - holds)
+
+    def _complete(self, markings: Iterable[Marking]) -> tuple[float, list[Marking]]:
+        """The chance of them all, and those that make a record, or all of them if none does."""
+        every: list[Marking] = []
+        complete: list[Marking] = []
+        for marking in markings:
+            if complete and marking.chance < _NEGLIGIBLE * complete[0].chance and not self._page.is_first_format:
+                break
+            every.append(marking)
+            if self._is_complete(marking.tags):
+                complete.append(marking)
+        return sum(marking.chance for marking in every), complete or every
 
     def _is_complete(self, tags: Sequence[Tag]) -> bool:
         if self._plan.blank_is_none and len(self._plan.questions) == 1:

@@ -9,7 +9,7 @@ import threading
 import zlib
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -19,7 +19,6 @@ import numpy as np
 
 from cotejar.lang import FORMAT_1
 from cotejar.models.encoder.model import Encoder, Encoding, WordPieces
-from cotejar.models.encoder.weights import STAGES
 from cotejar.readers.learnt.tagger import Floats, Stretch, Whole
 from cotejar.text.folding import Folded, Span
 from cotejar.text.source import Source
@@ -73,7 +72,7 @@ _TELLING_WORDS = 12
 
 
 class Page:
-    # From `encode`.
+    # From `encodings_of`.
     encoding: Encoding
 
     def __init__(self, source: Source) -> None:
@@ -113,8 +112,8 @@ class Page:
         return bisect_right(self.ends, start), bisect_left(self.starts, end)
 
     def has_emoji_at_an_end(self, start: int, end: int) -> bool:
-        ends = self.words[start], self.words[end - 1]
-        return not self.is_first_format and any(map(_EMOJI.match, ends))
+        may_have = not (self.is_first_format or self.source.text.isascii())
+        return may_have and any(map(_EMOJI.match, (self.words[start], self.words[end - 1])))
 
     def opens(self, at: int) -> bool:
         """Whether a line or a sentence starts with this word."""
@@ -153,11 +152,12 @@ def is_readable(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and bool(text.strip())
 
 
-def encode(pages: Sequence[Page], encoder: Encoder, stages: int = len(STAGES)) -> None:
-    for page in pages:
+def encodings_of(pages: Iterable[Page], encoder: Encoder) -> list[Encoding]:
+    """As far as each has come."""
+    for page in (pages := [*pages]):
         if not hasattr(page, "encoding"):
             page.encoding = encoder.start(page.for_encoder)
-    encoder.advance([page.encoding for page in pages], stages)
+    return [page.encoding for page in pages]
 
 
 _remembered: OrderedDict[tuple[str, str], Encoding] = OrderedDict()
@@ -169,8 +169,9 @@ def encode_and_remember(pages: Sequence[Page], encoder: Encoder) -> None:
     with _remembering:
         for page in pages:
             name = encoder.digest, page.source.text
-            page.encoding = _remembered.pop(name) if name in _remembered else encoder.start(page.for_encoder)
-        encode(pages, encoder)
+            is_new = name not in _remembered
+            page.encoding = encoder.start(page.for_encoder, is_kept=True) if is_new else _remembered.pop(name)
+        encoder.advance([page.encoding for page in pages])
         _remembered.update(((encoder.digest, page.source.text), page.encoding) for page in pages)
         excess = sum(one.words for one in _remembered.values()) - _REMEMBERED_WORDS
         while excess > 0:

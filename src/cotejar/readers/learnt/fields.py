@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +22,7 @@ from cotejar.text.folding import Folded, Span
 from cotejar.text.message import Notation
 from cotejar.text.quantities import CURRENCY_NAME
 from cotejar.text.source import Source
+from cotejar.util.values import json_number
 
 # A path that starts at the list of a text's records, with None for any place in a list.
 Pattern = tuple[str | int | None, ...]
@@ -48,6 +49,7 @@ _CODE = rf"\d{{3,}}\b(?![.,]\d| ?{CURRENCY_NAME})"
 _UNTAUGHT_CODE = 0.05
 
 
+@lru_cache(maxsize=4096)
 def item_of(pattern: Pattern) -> Pattern:
     """The nearest list's item at or above a place."""
     return pattern[: max((at + 1 for at, step in enumerate(pattern) if step is None), default=0)]
@@ -260,7 +262,7 @@ def in_taught_order(source: Source, plan: Plan) -> Source:
 
 def as_json(value: Any, slot: SpanSlot) -> Any:
     if isinstance(value, Decimal):
-        return int(value) if value == value.to_integral_value() else float(value)
+        return json_number(value)
     if isinstance(value, time):
         rest = f":{value.second:02}{slot.suffix.removeprefix(':00')}" if value.second else slot.suffix
         return value.isoformat("minutes") + rest

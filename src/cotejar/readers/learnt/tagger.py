@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,11 +154,11 @@ class Tagger:
         """A row for each word of these texts. It looks at as many layers of their vectors as it has weights for."""
         given = np.concatenate(keys, axis=None)
         rows = np.searchsorted(self.keys, given).clip(max=len(self.keys) - 1)
-        counts = np.concatenate([np.full(*one.shape) for one in keys])
+        counts = np.repeat([one.shape[1] for one in keys], [len(one) for one in keys])
         of_keys = self.sparse[rows] * (self.keys[rows] == given)[:, None]
         scores: Floats = np.add.reduceat(of_keys, np.cumsum(counts) - counts) + self.bias
         # Text by text, so that a result doesn't depend on its neighbours.
-        vectors = [one[:, : len(self.dense)].astype(np.float32) for one in vectors]
+        vectors = [one[:, : len(self.dense)].astype(np.float32, copy=False) for one in vectors]
         scores += np.concatenate([one @ self.dense for one in vectors])
         if self.context is not None:
             weights, neighbours = self.context[:-1], Neighbours([len(one) for one in keys])
@@ -202,7 +203,7 @@ class Marking(NamedTuple):
 
 def likeliest(
     scores: Floats, sums: Sums, value_of: Callable[[int, int, int], Any], single: Collection[int], needed: list[int]
-) -> list[Marking]:
+) -> Iterator[Marking]:
     """The best first. A span counts only if it has a value, and a `single` slot takes one span at most.
 
     The best spans of a `needed` slot are weighed however unlikely they are.
@@ -221,10 +222,10 @@ def likeliest(
         ]
         if len(beam) > 3 * _BEAM:
             # Those that end before this span have yet to meet its rivals, so they don't compete with the others.
-            beam.sort(key=lambda way: -way[0])
+            beam.sort(key=itemgetter(0), reverse=True)
             beam = [way for is_open in (0, 1) for way in [one for one in beam if (one[1] > start) == is_open][:_BEAM]]
-    beam.sort(key=lambda way: -way[0])
-    return [Marking(math.exp(max(score - total, -300)), tags) for score, _, _, tags in beam[:_BEAM]]
+    beam.sort(key=itemgetter(0), reverse=True)
+    return (Marking(math.exp(max(score - total, -300)), tags) for score, _, _, tags in beam[:_BEAM])
 
 
 def _likely_spans(scores: Floats, sums: Sums, needed: list[int]) -> tuple[float, Iterator[tuple[int, int, int, float]]]:
