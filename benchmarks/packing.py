@@ -34,10 +34,10 @@ async def main():
     parser.add_argument("--pack", type=int, default=10)
     arguments = parser.parse_args()
     engine = library.load(ensure_gguf("HuggingFaceTB/SmolLM2-135M-Instruct"), threads=1)
-    for path in sorted(arguments.data.glob("extraction/*/cases.jsonl")):
-        texts = [Text(case.id, case.text) for case in load_labels(path, exact=True)]
+    for path in sorted(arguments.data.glob("extraction/*/examples.jsonl")):
+        texts = [Text(case.id, case.text) for case in load_labels(path.with_name("cases.jsonl"), exact=True)]
         packs = [texts[start : start + arguments.pack] for start in range(0, len(texts), arguments.pack)]
-        for label, examples in (("with examples", path.with_name("examples.jsonl")), ("schema alone", None)):
+        for label, examples in (("with examples", path), ("schema alone", None)):
             task = make_task(path.with_name("schema.json"), examples)
             alone = await count(engine, [build_request(task, text, CAP) for text in texts]) / len(texts)
             packed = await count(engine, [build_pack_request(task, pack, CAP) for pack in packs]) / len(texts)
