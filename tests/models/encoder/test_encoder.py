@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -22,6 +25,19 @@ def test_a_text_of_several_windows_has_a_vector_for_each_word():
     [vectors] = vectors_of("uno dos tres " * 50 + "x" * 5000)
     assert len(vectors) == 151
     assert np.isfinite(vectors).all()
+
+
+def test_a_fork_encodes_after_its_parent_has():
+    program = """if True:
+        import os, signal
+        from cotejar.models.encoder.model import open_encoder
+        phrases = ["gomas " * count for count in range(1, 9)]
+        before = open_encoder().meanings(phrases)
+        if not os.fork():
+            signal.alarm(60)
+            os._exit(int((open_encoder().meanings(phrases) != before).any()))
+        print(os.wait()[1])"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=300) == "0\n"
 
 
 def test_a_translation_is_nearer_than_another_thing():

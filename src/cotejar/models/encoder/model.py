@@ -109,7 +109,6 @@ class Encoder:
             self._embeddings = np.asarray(np.load(folder / "embeddings.npy", mmap_mode="r"))
             self.digest, self._places = str(tables["digest"]), tables["places"]
             self._vocabulary = Vocabulary(tables["pieces"].tobytes().decode(), tables["scores"])
-        self._threads = ThreadPoolExecutor(cores(), "cotejar-encoder")
 
     def start(self, words: Sequence[WordPieces], *, is_kept: bool = False) -> Encoding:
         """The vectors have the precision of 16 bits. If it `is_kept` they take no more, and are slower to use."""
@@ -146,7 +145,7 @@ class Encoder:
             calls = _in_calls(window for text in waiting for window in text.windows)
             results = map(partial(self._run, stage), map(_inputs, calls))
             if len(calls) > 1:
-                futures = [self._threads.submit(self._run, stage, inputs) for inputs in [*map(_inputs, calls)]]
+                futures = [_threads(os.getpid()).submit(self._run, stage, one) for one in [*map(_inputs, calls)]]
                 try:
                     yield futures
                 finally:
@@ -238,6 +237,12 @@ def _inputs(windows: list[_Window]) -> dict[str, Any]:
     owners = np.array([window.owners for window in windows])
     words = owners[:, None] == np.arange(max(owners.max(), 0) + 1)[:, None]
     return {"given": np.array([window.state for window in windows]), "words": words.astype(np.float32)}
+
+
+@cache
+def _threads(process: int) -> ThreadPoolExecutor:
+    """For each process, since a fork has none of its parent's threads."""
+    return ThreadPoolExecutor(cores(), "cotejar-encoder")
 
 
 @cache
