@@ -31,7 +31,7 @@ def agree(one, other, task="Add up."):
     outputs = [
         ProgramOutput(*given) if isinstance(given, tuple) else ProgramOutput(given, {}) for given in (one, other)
     ]
-    code = "print('Total:', 'La suma es:', 'Saved', 'The best is', table[['zona', 'name', 'km']])"
+    code = "print('Total:', 'La suma es:', 'Saved', 'The best is', table[['zona', 'n', 'name', 'km']])"
     first, second = (gist_of(output, code, task, {}) for output in outputs)
     return first.agrees_with(second) and second.agrees_with(first) and not first.unread
 
@@ -72,6 +72,7 @@ def test_layout_is_no_disagreement(one, other):
         ("Ana 1\nEva 2", "Ana 2\nEva 1"),
         ("Best: Ana\nAna 1\nEva 2", "Best: Eva\nAna 1\nEva 2"),
         ("The best is Ana\nAna 1\nEva 2", "The best is Eva\nAna 1\nEva 2"),
+        ("The best is S\nS 1\nT 2", "The best is T\nS 1\nT 2"),
         (("Ana. Saved a.csv", {"a.csv": b"1"}), ("Eva. Saved a.csv", {"a.csv": b"1"})),
         (("7", {"a.csv": b"1"}), ("7", {"a.csv": b"2"})),
         (("7", {"a.csv": b"1"}), "7"),

@@ -78,7 +78,8 @@ def _only_names_a_file(line: str, names: list[str], code: str) -> bool:
 
 def _is_wording(line: str, code: str) -> bool:
     """Whether the program spells out all its words, so that none comes from the data."""
-    return all(word in code for word in re.findall(r"\w+", line))
+    spelt = re.findall(r"\w+", re.sub(r"\\[nt]", " ", code))
+    return {*re.findall(r"\w+", line)} <= {*spelt}
 
 
 def _unlabelled(line: str, code: str) -> str:
