@@ -297,10 +297,6 @@ class Line:
 class RemoteModel(Model):
     """One of the driver's models, as a worker has it. Its wrappers stay on the driver, which is asked each request."""
 
-    # Given by the worker.
-    line: Line
-    pool: Pool
-
     def __init__(self, role: str, model: Model, timeout: float) -> None:
         self.role, self.name, self.endpoint, self.traits = role, model.name, model.endpoint, model.traits
         self.max_output_tokens, self.concurrency = model.max_output_tokens, model.concurrency
@@ -313,6 +309,13 @@ class RemoteModel(Model):
                 address = replace(address, own_headers=tuple(address.headers().items()))
             transport = Transport(address, timeout)
             self._hosted = HostedModel(hosted.name, hosted.protocol.model, address, transport, hosted.tuning)
+
+    def join(self, line: Line, pool: Pool) -> None:
+        """Once it is on its worker."""
+        self.line, self.pool = line, pool
+        if self._hosted:
+            # Calls that waited for this import would go out together, faster than the driver's pace.
+            import_module("aiohttp")
 
     async def ask(self, request: Request, *, step: str) -> Answer:
         return cast(Answer, await self.line.call("ask", self.role, request, step))
@@ -336,9 +339,7 @@ class Worker:
         self._line, self._collecting = Line(self), asyncio.Lock()
         self._models, self._pool = models, Pool()
         for model in models.values():
-            model.line, model.pool = self._line, self._pool
-        # Calls that waited for this import would go out together, faster than the pace at which the driver let them.
-        import_module("aiohttp")
+            model.join(self._line, self._pool)
         models["main"].fallback = models.get("fallback")
         self._pipeline = Pipeline(task, readers_for(task, models["main"], models.get("stronger")))
 
