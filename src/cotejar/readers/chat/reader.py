@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cotejar.checks.decide import Checked, Reading
 from cotejar.errors import PromptTooLong
-from cotejar.jsoncut.continuation import ask_json, sent_back
+from cotejar.jsoncut.continuation import ask_json, object_schema, sent_back
 from cotejar.labels.examples import without_private
 from cotejar.ledger.crashes import marked
 from cotejar.model import Answer, JsonSchema, Message, Reply, Request, estimate_tokens
@@ -243,7 +243,7 @@ def _pack_opening(task: Task) -> tuple[list[Message], JsonSchema]:
         entries = [{number: place, records: example.records} for place, example in enumerate(task.examples, 1)]
         turns.append(Message("user", _numbered([example.text for example in task.examples])))
         turns.append(Message("assistant", _json({"messages": entries})))
-    entry = _object_form({number: {"type": "integer"}, records: _list_form(task.schema.decoding)})
+    entry = object_schema(**{number: {"type": "integer"}, records: _list_form(task.schema.decoding)})
     return turns, _reply_form("messages", entry, task.schema)
 
 
@@ -284,16 +284,12 @@ def _numbered(texts: Sequence[str]) -> str:
 
 def _reply_form(key: str, item: JsonSchema, schema: Schema) -> JsonSchema:
     """An object that holds one list. The record's definitions go to its top, where their references point."""
-    form = _object_form({key: _list_form(item)})
+    form = object_schema(**{key: _list_form(item)})
     return {**form, "$defs": schema.decoding["$defs"]} if "$defs" in schema.decoding else form
 
 
 def _list_form(item: JsonSchema) -> JsonSchema:
     return {"type": "array", "items": {key: value for key, value in item.items() if key != "$defs"}}
-
-
-def _object_form(properties: JsonSchema) -> JsonSchema:
-    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
 
 def unused_key(key: str, schema: Schema) -> str:

@@ -119,15 +119,19 @@ class BoundReader(BaseReader):
                 if not future.cancelled():
                     batch.append((source, future))
                     size += len(source.text)
-            try:
-                guesses = await self._guesses([self._page(source) for source, _ in batch])
-            except Exception as error:
-                for future in (future for _, future in batch if not future.cancelled()):
+            await self._answer(batch)
+
+    async def _answer(self, batch: list[tuple[Source, asyncio.Future[Guess]]]) -> None:
+        try:
+            guesses = await self._guesses([self._page(source) for source, _ in batch])
+        except Exception as error:
+            for _, future in batch:
+                if not future.cancelled():
                     future.set_exception(error)
-            else:
-                for (_, future), guess in zip(batch, guesses, strict=True):
-                    if not future.cancelled():
-                        future.set_result(guess)
+            return
+        for (_, future), guess in zip(batch, guesses, strict=True):
+            if not future.cancelled():
+                future.set_result(guess)
 
     async def _guesses(self, pages: list[Page]) -> list[Guess]:
         """Only the encoder runs on other threads. Python on several would spend a third more, on taking turns."""

@@ -9,7 +9,7 @@ import threading
 import zlib
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -152,9 +152,9 @@ def is_readable(text: str) -> bool:
     return len(text) <= MAX_CHARACTERS and bool(text.strip())
 
 
-def encodings_of(pages: Iterable[Page], encoder: Encoder) -> list[Encoding]:
+def encodings_of(pages: Sequence[Page], encoder: Encoder) -> list[Encoding]:
     """As far as each has come."""
-    for page in (pages := [*pages]):
+    for page in pages:
         if not hasattr(page, "encoding"):
             page.encoding = encoder.start(page.for_encoder)
     return [page.encoding for page in pages]
